@@ -1,0 +1,83 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+LDFLAGS := -s -w -X nacos-registrar.dev/nacos-registrar/internal/version.Version=$(VERSION)
+
+# One set of build settings, so that the linter, the programs and the image share a build cache.
+export CGO_ENABLED := 0
+export GOFLAGS := $(GOFLAGS) -trimpath
+
+.PHONY: help
+help: ## Show this list.
+	@awk -F ':.*## ' '/^##@/ {printf "\n%s\n", substr($$0, 5)} /^[a-z0-9-]+:.*## / {printf "  %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+##@ Try
+
+.PHONY: demo
+demo: build ## Watch a pod enter and leave a real Nacos. KEEP=1 stays up; NACOS_URL names your own server.
+	@go build -o bin/demo ./hack/demo
+	@exec bin/demo
+
+##@ Build
+
+.PHONY: build
+build: ## Build bin/manager and bin/kubectl-nacos.
+	@echo "Building bin/manager and bin/kubectl-nacos (a first build takes a few minutes)..."
+	@go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+
+.PHONY: image
+image: ## Build the image archive in dist/, with no Docker.
+	VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' hack/image build
+
+.PHONY: image-push
+image-push: ## Build the image and publish it as IMG.
+	VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' hack/image push '$(IMG)'
+
+.PHONY: generate
+generate: ## Regenerate deep copies, CRDs, RBAC, the chart's copies of them, and the gRPC code.
+	hack/generate
+
+##@ Check
+
+.PHONY: verify
+verify: ## Fail on stale generated files, go vet or golangci-lint.
+	hack/verify-generated
+	go vet -tags nacos,e2e ./...
+	"$$(hack/tool golangci-lint)" run
+
+.PHONY: test
+test: ## Run the unit, property and envtest suites, with the race detector.
+	hack/tool envtest
+	CGO_ENABLED=1 go test -race -p 1 -timeout 20m ./...
+
+.PHONY: test-nacos
+test-nacos: ## Run the wire, lifecycle and failure suites on real Nacos. R_NACOS=1 takes r-nacos.
+	go test -tags nacos -count 1 -p 1 -timeout 30m ./test/integration/...
+
+.PHONY: test-monitoring
+test-monitoring: ## Check the metrics, alerts and dashboard with a real Prometheus.
+	go test -tags nacos -count 1 -timeout 10m ./test/monitoring/...
+
+.PHONY: e2e
+e2e: ## Roll out under the chart on a real kubelet. E2E_KUBECONFIG names your own cluster.
+	VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' hack/e2e
+
+.PHONY: fuzz
+fuzz: ## Fuzz every parser for FUZZTIME each (default 10s).
+	hack/fuzz
+
+##@ Measure
+
+.PHONY: bench
+bench: build ## Measure latency, memory and the watch stream beside their floors. PODS sets the size.
+	hack/bench
+
+.PHONY: soak
+soak: build ## Churn 1,000 pods on real Nacos for ten minutes, killing the leader every minute.
+	go run ./test/soak
+
+.PHONY: spring
+spring: ## Count a stock Spring Cloud caller's failed requests over rollouts and a Nacos restart.
+	VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' hack/spring

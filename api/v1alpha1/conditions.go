@@ -1,0 +1,133 @@
+package v1alpha1
+
+// Condition types.
+const (
+	// ConditionReady is True on a registration while it holds a lease, on a server while it would
+	// accept a registration, and on a policy while it is valid and every matched pod can follow it.
+	ConditionReady = "Ready"
+	// ConditionListed is True while Nacos shows the instance to consumers just as it was registered.
+	// It only reports: no lease or gate depends on it.
+	ConditionListed = "Listed"
+	// ConditionUpToDate is False while a live lease lacks an edit to the spec. It is absent otherwise.
+	ConditionUpToDate = "UpToDate"
+	// ConditionReachable is True while a server answers on an API that the controller speaks.
+	ConditionReachable = "Reachable"
+	// ConditionAuthenticated is True while a server takes the credentials, or needs none.
+	ConditionAuthenticated = "Authenticated"
+	// ConditionGated is True while every pod that a policy matches has the readiness gate.
+	ConditionGated = "Gated"
+)
+
+// ReasonLeaseActive is the reason of a Registered registration's Ready condition.
+const ReasonLeaseActive = "LeaseActive"
+
+// Reasons of a Waiting registration's Ready condition. Each clears by itself once its cause is gone.
+const (
+	ReasonPodNotFound        = "PodNotFound"
+	ReasonPodUIDMismatch     = "PodUIDMismatch"
+	ReasonRevisionChanged    = "RevisionChanged"
+	ReasonReleaseMismatch    = "ReleaseMismatch"
+	ReasonPodTerminating     = "PodTerminating"
+	ReasonPodFinished        = "PodFinished"
+	ReasonPodHasNoIP         = "PodHasNoIP"
+	ReasonIPFamilyNotFound   = "IPFamilyNotFound"
+	ReasonPortNotFound       = "PortNotFound"
+	ReasonPortNotTCP         = "PortNotTCP"
+	ReasonContainersNotReady = "ContainersNotReady"
+	ReasonNodeLost           = "NodeLost"
+	ReasonSuspended          = "Suspended"
+	ReasonAccessDenied       = "AccessDenied"
+	ReasonInvalidSpec        = "InvalidSpec"
+	ReasonAddressInUse       = "AddressInUse"
+	ReasonLedgerFull         = "LedgerFull"
+	ReasonServerNotFound     = "ServerNotFound"
+	// ReasonRegistering means that nothing is wrong: the request is about to be sent.
+	ReasonRegistering = "Registering"
+)
+
+// Reasons for which a server is not Ready. Its registrations wait for the same reason.
+const (
+	ReasonSecretNotFound    = "SecretNotFound"
+	ReasonSecretInvalid     = "SecretInvalid"
+	ReasonServerInvalid     = "ServerInvalid"
+	ReasonServerUnreachable = "ServerUnreachable"
+	ReasonLoginFailed       = "LoginFailed"
+)
+
+// Other reasons on a server.
+const (
+	ReasonConnected     = "Connected"
+	ReasonLoginAccepted = "LoginAccepted"
+	ReasonNoLoginNeeded = "NoLoginNeeded"
+)
+
+// Reasons of a Terminated registration's Ready condition: the kind of error that ended its lease.
+const (
+	ReasonUnauthorized = "Unauthorized"
+	ReasonUnavailable  = "Unavailable"
+	ReasonInvalid      = "Invalid"
+)
+
+// Reasons of the Listed condition.
+const (
+	ReasonListed        = "Listed"
+	ReasonNotRegistered = "NotRegistered"
+	ReasonUnverified    = "Unverified"
+	ReasonListDenied    = "ListDenied"
+	ReasonOffline       = "Offline"
+	ReasonEdited        = "Edited"
+	ReasonUnhealthy     = "Unhealthy"
+	ReasonDuplicate     = "Duplicate"
+)
+
+// Reasons of the UpToDate condition.
+const (
+	ReasonEditRefused = "EditRefused"
+	ReasonEditWaiting = "EditWaiting"
+)
+
+// Reasons on a policy. Its Ready condition also uses ReasonServerNotFound.
+const (
+	ReasonPolicyActive    = "PolicyActive"
+	ReasonInvalidSelector = "InvalidSelector"
+	ReasonPodsRejected    = "PodsRejected"
+	ReasonAllPodsGated    = "AllPodsGated"
+	ReasonGateMissing     = "GateMissing"
+)
+
+// Reasons of a pod's readiness gate. The two that begin with Policy say that policies alone cover the
+// pod, which is how the controller knows, even after a restart, to release the gate when they go.
+const (
+	GateRegistered          = "Registered"
+	GateNotRegistered       = "NotRegistered"
+	GatePolicyRegistered    = "PolicyRegistered"
+	GatePolicyNotRegistered = "PolicyNotRegistered"
+	GateRegistrationDeleted = "RegistrationDeleted"
+	GateReleased            = "Released"
+)
+
+// Reasons of Events on a server. Events on a registration carry the reason of one of its conditions.
+const (
+	EventDeregistrationFailed = "DeregistrationFailed"
+	EventOrphansRemoved       = "OrphansRemoved"
+	EventMostNodesLost        = "MostNodesLost"
+	EventNodesRecovered       = "NodesRecovered"
+)
+
+// WaitingReasons lists every reason that a Waiting registration can give.
+func WaitingReasons() []string {
+	return []string{
+		ReasonPodNotFound, ReasonPodUIDMismatch, ReasonRevisionChanged, ReasonReleaseMismatch,
+		ReasonPodTerminating, ReasonPodFinished, ReasonPodHasNoIP, ReasonIPFamilyNotFound,
+		ReasonPortNotFound, ReasonPortNotTCP, ReasonContainersNotReady, ReasonNodeLost, ReasonSuspended,
+		ReasonAccessDenied, ReasonInvalidSpec, ReasonAddressInUse, ReasonLedgerFull, ReasonServerNotFound,
+		ReasonRegistering, ReasonSecretNotFound, ReasonSecretInvalid, ReasonServerInvalid,
+		ReasonServerUnreachable, ReasonLoginFailed,
+	}
+}
+
+// TerminatedReasons lists every reason that a Terminated registration can give. The contract's
+// canceled and closed have none: a lease that the controller ends itself is handed over or waits.
+func TerminatedReasons() []string {
+	return []string{ReasonUnauthorized, ReasonUnavailable, ReasonInvalid}
+}

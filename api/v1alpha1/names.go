@@ -1,0 +1,42 @@
+package v1alpha1
+
+import corev1 "k8s.io/api/core/v1"
+
+const (
+	// ReadinessGate is the pod condition that is True while the pod is registered.
+	ReadinessGate corev1.PodConditionType = "nacos-registrar.dev/registered"
+
+	// Finalizer keeps a registration until its one deregistration has been tried.
+	Finalizer = "nacos-registrar.dev/deregister"
+
+	// PolicyLabel names the policy that made a registration.
+	PolicyLabel = "nacos-registrar.dev/policy"
+
+	// LockName is the name of the leader's Lease, in the controller's namespace.
+	LockName = "nacos-registrar"
+)
+
+// Annotations on pods.
+const (
+	// ReleaseIDAnnotation states the release that a pod runs. A registration must name the same.
+	ReleaseIDAnnotation = "nacos-registrar.dev/release-id"
+	// SuspendAnnotation, "true" or "false", overrides a policy's suspend for one pod.
+	SuspendAnnotation = "nacos-registrar.dev/suspend"
+	// WeightAnnotation overrides a policy's weight for one pod.
+	WeightAnnotation = "nacos-registrar.dev/weight"
+	// InjectedAnnotation is set by the webhook on a pod to which it added the gate. It lets the
+	// controller release that gate if the policy is deleted before the pod is ever registered.
+	InjectedAnnotation = "nacos-registrar.dev/gate-injected"
+)
+
+// Keys of the Secrets that a NacosServer names.
+const (
+	SecretKeyUsername    = "username"
+	SecretKeyPassword    = "password"
+	SecretKeyAccessToken = "accessToken"
+	SecretKeyAccessKey   = "accessKey"
+	SecretKeySecretKey   = "secretKey"
+	SecretKeyCA          = "ca.crt"
+	SecretKeyCertificate = corev1.TLSCertKey
+	SecretKeyPrivateKey  = corev1.TLSPrivateKeyKey
+)

@@ -1,0 +1,59 @@
+package v1alpha1
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// PodSelector parses the policy's selector. On an error it selects nothing.
+func (p *RegistrationPolicy) PodSelector() (labels.Selector, error) {
+	selector, err := metav1.LabelSelectorAsSelector(&p.Spec.Selector)
+	if err != nil {
+		return labels.Nothing(), err
+	}
+	if selector.Empty() {
+		return labels.Nothing(), errors.New("the selector is empty")
+	}
+	return selector, nil
+}
+
+// Allows reports whether a Kubernetes namespace with these labels may publish the target.
+func (s *NacosServerSpec) Allows(namespace labels.Labels, target NacosTarget) bool {
+	return s.Access == nil || slices.ContainsFunc(s.Access, func(rule AccessRule) bool {
+		return anyMatches(rule.NacosNamespaces, target.Namespace) &&
+			anyMatches(rule.Groups, target.Group) &&
+			anyMatches(rule.Services, target.Service) &&
+			rule.selects(namespace)
+	})
+}
+
+func (r *AccessRule) selects(namespace labels.Labels) bool {
+	if r.NamespaceSelector == nil {
+		return true
+	}
+	selector, err := metav1.LabelSelectorAsSelector(r.NamespaceSelector)
+	return err == nil && selector.Matches(namespace)
+}
+
+func anyMatches(patterns []string, name string) bool {
+	return patterns == nil || slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, name) })
+}
+
+// matches knows only `*`. path.Match would give a meaning to /, ?, [ and \, which service names may hold.
+func matches(pattern, name string) bool {
+	parts := strings.Split(pattern, "*")
+	rest, ok := strings.CutPrefix(name, parts[0])
+	if !ok || len(parts) == 1 {
+		return ok && rest == ""
+	}
+	for _, part := range parts[1 : len(parts)-1] {
+		if _, rest, ok = strings.Cut(rest, part); !ok {
+			return false
+		}
+	}
+	return strings.HasSuffix(rest, parts[len(parts)-1])
+}

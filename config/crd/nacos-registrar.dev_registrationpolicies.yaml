@@ -1,0 +1,493 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: registrationpolicies.nacos-registrar.dev
+spec:
+  group: nacos-registrar.dev
+  names:
+    categories:
+    - nacos
+    kind: RegistrationPolicy
+    listKind: RegistrationPolicyList
+    plural: registrationpolicies
+    shortNames:
+    - rpol
+    singular: registrationpolicy
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.template.nacos.service
+      name: Service
+      type: string
+    - jsonPath: .status.matched
+      name: Matched
+      type: integer
+    - jsonPath: .status.registered
+      name: Registered
+      type: integer
+    - jsonPath: .status.waiting
+      name: Waiting
+      type: integer
+    - jsonPath: .status.terminated
+      name: Terminated
+      type: integer
+    - jsonPath: .status.withoutGate
+      name: Ungated
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .spec.recovery
+      name: Recovery
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: RegistrationPolicy makes one InstanceRegistration for each pod
+          that it selects in its namespace.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: RegistrationPolicySpec selects pods and says how each is
+              registered.
+            properties:
+              drain:
+                default: 45s
+                description: |-
+                  Drain is the preStop sleep that the webhook gives new pods, so that they serve until consumers'
+                  caches have dropped them. It is rounded up to whole seconds, and 0s turns it off.
+                maxLength: 24
+                pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+)$
+                type: string
+                x-kubernetes-validations:
+                - message: must be at most 1h
+                  rule: duration(self) <= duration('1h')
+              metadataFrom:
+                description: |-
+                  MetadataFrom copies labels and annotations into metadata, over the template's own.
+                  A source that a pod lacks is left out.
+                items:
+                  description: MetadataSource fills one metadata key from the pod
+                    or its node.
+                  properties:
+                    annotation:
+                      maxLength: 317
+                      minLength: 1
+                      type: string
+                    key:
+                      maxLength: 128
+                      minLength: 1
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'is reserved by Nacos, its consumers or the controller:
+                          choose another key'
+                        rule: '!self.startsWith(''preserved.'') && !self.startsWith(''nacos-registrar.dev/'')
+                          && !(self in [''nekiro.instanceId'', ''enableClientBeat'',
+                          ''customInstanceId'', ''publishInstanceWeight'', ''publishInstanceEnable'',
+                          ''nacos.weight'', ''nacos.healthy'', ''nacos.cluster'',
+                          ''nacos.instanceId''])'
+                    label:
+                      maxLength: 317
+                      minLength: 1
+                      type: string
+                    nodeLabel:
+                      maxLength: 317
+                      minLength: 1
+                      type: string
+                  required:
+                  - key
+                  type: object
+                  x-kubernetes-validations:
+                  - message: set exactly one of label, annotation and nodeLabel
+                    rule: '[has(self.label), has(self.annotation), has(self.nodeLabel)].filter(set,
+                      set).size() == 1'
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - key
+                x-kubernetes-list-type: map
+              recovery:
+                description: |-
+                  Recovery says who starts a new lifecycle after a lease ends: a person (Manual), or the
+                  controller as soon as Nacos answers (Automatic). It has no default, because it is a real choice.
+                enum:
+                - Manual
+                - Automatic
+                type: string
+              selector:
+                description: Selector picks pods by label.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - message: 'must not be empty, which would select every pod: set matchLabels
+                    or matchExpressions'
+                  rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions)
+                    && size(self.matchExpressions) > 0)
+              template:
+                description: |-
+                  Template is each registration's spec. Edits to endpoint, releaseTarget, nacos and mode reach
+                  new pods only; the rest reach existing registrations in place.
+                properties:
+                  endpoint:
+                    description: Endpoint picks the pod's port and address.
+                    properties:
+                      ipFamily:
+                        default: IPv4
+                        description: IPFamily picks one of a dual-stack pod's addresses.
+                        enum:
+                        - IPv4
+                        - IPv6
+                        type: string
+                      port:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: Port is a container port's name, or a number.
+                        maxLength: 15
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: must be a number from 1 to 65535, or a container
+                            port's name such as http
+                          rule: 'type(self) == int ? (self >= 1 && self <= 65535)
+                            : (self.matches(''^[0-9]+$'') ? (int(self) >= 1 && int(self)
+                            <= 65535) : self.matches(''^[a-z0-9]+(-[a-z0-9]+)*$''))'
+                    required:
+                    - port
+                    type: object
+                  lease:
+                    default: {}
+                    description: Lease holds the heartbeat timings.
+                    properties:
+                      deleteTimeout:
+                        default: 60s
+                        description: DeleteTimeout is the silence after which Nacos
+                          removes the instance.
+                        maxLength: 24
+                        pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m))+$
+                        type: string
+                      heartbeatInterval:
+                        default: 5s
+                        description: HeartbeatInterval is the time between heartbeats.
+                        maxLength: 24
+                        pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m))+$
+                        type: string
+                      heartbeatTimeout:
+                        default: 30s
+                        description: HeartbeatTimeout is the silence after which Nacos
+                          marks the instance unhealthy.
+                        maxLength: 24
+                        pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m))+$
+                        type: string
+                    type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .heartbeatInterval
+                      message: must be at least 1s
+                      rule: duration(self.heartbeatInterval) >= duration('1s')
+                    - fieldPath: .heartbeatInterval
+                      message: must be below heartbeatTimeout (default 30s)
+                      rule: duration(self.heartbeatInterval) + duration('1ms') <=
+                        duration(self.heartbeatTimeout)
+                    - fieldPath: .heartbeatTimeout
+                      message: must not exceed deleteTimeout (default 60s)
+                      rule: duration(self.heartbeatTimeout) <= duration(self.deleteTimeout)
+                    - fieldPath: .deleteTimeout
+                      message: must be at most 180s, after which Nacos drops any silent
+                        instance
+                      rule: duration(self.deleteTimeout) <= duration('180s')
+                  metadata:
+                    additionalProperties:
+                      type: string
+                    description: 'Metadata is published with the instance: at most
+                      700 characters, keys and values together.'
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: keys and values must not exceed 700 characters together
+                      rule: self.map(k, size(k) + size(self[k])).sum() <= 700
+                    - message: 'remove the empty or reserved key: preserved.* (use
+                        lease), nacos-registrar.dev/*, nekiro.instanceId, enableClientBeat,
+                        customInstanceId, publishInstanceWeight, publishInstanceEnable,
+                        nacos.weight, nacos.healthy, nacos.cluster, nacos.instanceId'
+                      rule: self.all(k, k != '' && !k.startsWith('preserved.') &&
+                        !k.startsWith('nacos-registrar.dev/') && !(k in ['nekiro.instanceId',
+                        'enableClientBeat', 'customInstanceId', 'publishInstanceWeight',
+                        'publishInstanceEnable', 'nacos.weight', 'nacos.healthy',
+                        'nacos.cluster', 'nacos.instanceId']))
+                  mode:
+                    default: Ephemeral
+                    description: 'Mode is Ephemeral (AP: expires without heartbeats)
+                      or Persistent (CP: stays until removed).'
+                    enum:
+                    - Ephemeral
+                    - Persistent
+                    type: string
+                  nacos:
+                    description: Nacos says where the endpoint is listed.
+                    properties:
+                      cluster:
+                        default: DEFAULT
+                        maxLength: 64
+                        pattern: ^[A-Za-z0-9-]+$
+                        type: string
+                      group:
+                        default: DEFAULT_GROUP
+                        maxLength: 128
+                        pattern: ^[A-Za-z0-9_:.-]+$
+                        type: string
+                      namespace:
+                        default: public
+                        description: Namespace is the ID of a Nacos namespace, not
+                          its display name.
+                        maxLength: 64
+                        pattern: ^[A-Za-z0-9_-]+$
+                        type: string
+                      server:
+                        default: default
+                        description: Server names a NacosServer.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      service:
+                        description: Service is the name that consumers look up.
+                        maxLength: 512
+                        type: string
+                        x-kubernetes-validations:
+                        - message: 'must not hold @@: set nacos.group instead'
+                          rule: '!self.contains(''@@'')'
+                        - message: must not be empty, and Nacos refuses spaces and
+                            Chinese characters in it
+                          rule: self.matches(r'^[^\pZ\pC\p{Han}]+$')
+                    required:
+                    - service
+                    type: object
+                  onLeaseLoss:
+                    default: MarkUnready
+                    description: OnLeaseLoss says what a failure of Nacos does to
+                      an open gate.
+                    enum:
+                    - MarkUnready
+                    - KeepServing
+                    type: string
+                  releaseTarget:
+                    description: ReleaseTarget is filled in from the service and the
+                      pod wherever it is left out.
+                    properties:
+                      audience:
+                        description: Audience is the origin of that URL.
+                        maxLength: 2048
+                        type: string
+                      digest:
+                        description: 'Digest is 64 lower-case hexadecimal digits,
+                          with no sha256: in front.'
+                        maxLength: 64
+                        pattern: ^[0-9a-f]{64}$
+                        type: string
+                      endpoint:
+                        description: Endpoint is the release's canonical URL.
+                        maxLength: 2048
+                        type: string
+                      name:
+                        description: Name is the application or agent. A policy defaults
+                          it to the Nacos service.
+                        maxLength: 512
+                        minLength: 1
+                        type: string
+                      releaseID:
+                        description: |-
+                          ReleaseID must equal the pod's nacos-registrar.dev/release-id annotation, if it has one. A policy
+                          defaults it to that annotation, else to the pod's revision hash, else to its UID.
+                        maxLength: 256
+                        minLength: 1
+                        type: string
+                      version:
+                        maxLength: 128
+                        type: string
+                    type: object
+                  suspend:
+                    default: false
+                    description: Suspend takes the endpoint out of Nacos, and closes
+                      the gate, while it is true.
+                    type: boolean
+                  weight:
+                    default: 1
+                    description: Weight is the instance's share of traffic, for consumers
+                      that honour it.
+                    maximum: 10000
+                    minimum: 0
+                    type: number
+                required:
+                - endpoint
+                - nacos
+                type: object
+            required:
+            - recovery
+            - selector
+            - template
+            type: object
+          status:
+            description: RegistrationPolicyStatus counts the selected pods that have
+              not finished.
+            properties:
+              conditions:
+                description: Conditions are Ready and Gated.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              matched:
+                description: Matched is the sum of Registered, Waiting and Terminated.
+                format: int32
+                type: integer
+              observedGeneration:
+                format: int64
+                type: integer
+              registered:
+                format: int32
+                type: integer
+              terminated:
+                format: int32
+                type: integer
+              waiting:
+                format: int32
+                type: integer
+              withoutGate:
+                description: |-
+                  WithoutGate counts matched pods that lack the readiness gate. They are registered all the same,
+                  but a rollout does not wait for them.
+                format: int32
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: metadata.name must be at most 63 characters, because it becomes
+            a label
+          rule: size(self.metadata.name) <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
