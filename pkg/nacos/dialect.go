@@ -1,0 +1,168 @@
+package nacos
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http"
+	"net/url"
+
+	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
+)
+
+// dialect is all that differs between the APIs.
+type dialect struct {
+	api                               API
+	loginPath, instancePath, listPath string
+	beatMethod, beatPath, beatSuffix  string
+	clusterFilter                     string
+	readWrite, readBeat               func(reply) error
+	readHosts                         func(reply) ([]host, error)
+}
+
+var v1 = &dialect{
+	api:           APIV1,
+	loginPath:     "/v1/auth/login",
+	instancePath:  "/v1/ns/instance",
+	listPath:      "/v1/ns/instance/list",
+	beatMethod:    http.MethodPut,
+	beatPath:      "/v1/ns/instance/beat",
+	clusterFilter: "clusters",
+	readWrite:     readV1Write,
+	readBeat:      readV1Beat,
+	readHosts:     readV1Hosts,
+}
+
+var v3 = &dialect{
+	api:           APIV3,
+	loginPath:     "/v3/auth/user/login",
+	instancePath:  "/v3/client/ns/instance",
+	listPath:      "/v3/client/ns/instance/list",
+	beatMethod:    http.MethodPost,
+	beatPath:      "/v3/client/ns/instance",
+	beatSuffix:    "&heartBeat=true",
+	clusterFilter: "clusterName",
+	readWrite:     readV3Write,
+	readBeat:      readV3Write,
+	readHosts:     readV3Data[[]host],
+}
+
+// Codes that Nacos puts in a reply whose status is 200.
+const (
+	codeV1OK       = 10200
+	codeV1NotFound = 20404
+	codeV3OK       = 0
+	codeV3Denied   = 10001
+	codeV3NotFound = 21003
+)
+
+func (s Service) query() string {
+	return "namespaceId=" + url.QueryEscape(s.Namespace) + "&groupName=" + url.QueryEscape(s.Group) + "&serviceName=" + url.QueryEscape(s.Name)
+}
+
+func readV1Write(r reply) error {
+	if err := r.failure(); err != nil {
+		return err
+	}
+	if string(bytes.TrimSpace(r.body)) != "ok" {
+		return r.malformed()
+	}
+	return nil
+}
+
+// readV1Beat ignores the interval in the reply: r-nacos always says 5 s, and an operator's edit can pin an old one.
+func readV1Beat(r reply) error {
+	if err := r.failure(); err != nil {
+		return err
+	}
+	var ack struct {
+		Code int `json:"code"`
+	}
+	if json.Unmarshal(r.body, &ack) != nil {
+		return r.malformed()
+	}
+	switch ack.Code {
+	case codeV1OK:
+		return nil
+	case codeV1NotFound:
+		return errGone
+	case 0:
+		return r.malformed()
+	}
+	return failingCode(ack.Code)
+}
+
+func readV1Hosts(r reply) ([]host, error) {
+	if err := r.failure(); err != nil {
+		return nil, err
+	}
+	var list struct {
+		Hosts []host `json:"hosts"`
+	}
+	if json.Unmarshal(r.body, &list) != nil || list.Hosts == nil {
+		return nil, r.malformed()
+	}
+	return list.Hosts, nil
+}
+
+// readV1Detail reads the reply about one instance. Versions differ in the status for a missing one,
+// and both 404 and 500 have other meanings too, so only the words count.
+func readV1Detail(r reply) error {
+	if r.status == http.StatusNotFound || r.status == http.StatusInternalServerError {
+		for _, phrase := range []string{"no ips found", "no matched ip found", "no service ", "can not find"} {
+			if r.mentions(phrase) {
+				return errGone
+			}
+		}
+	}
+	if err := r.failure(); err != nil {
+		return err
+	}
+	var detail struct {
+		IP string `json:"ip"`
+	}
+	if json.Unmarshal(r.body, &detail) != nil || detail.IP == "" {
+		return r.malformed()
+	}
+	return nil
+}
+
+func readV3Write(r reply) error {
+	data, err := readV3Data[string](r)
+	if err == nil && data != "ok" {
+		return r.malformed()
+	}
+	return err
+}
+
+// readV3Data opens the envelope. The data of a failure has another type, so the code is read first.
+func readV3Data[T string | []host](r reply) (T, error) {
+	var none T
+	if err := r.failure(); err != nil {
+		return none, err
+	}
+	var envelope struct {
+		Code *int            `json:"code"`
+		Data json.RawMessage `json:"data"`
+	}
+	if json.Unmarshal(r.body, &envelope) != nil || envelope.Code == nil {
+		return none, r.malformed()
+	}
+	switch *envelope.Code {
+	case codeV3OK:
+	case codeV3NotFound:
+		return none, errGone
+	case codeV3Denied:
+		return none, r.unauthorized()
+	default:
+		return none, failingCode(*envelope.Code)
+	}
+	var data *T
+	if json.Unmarshal(envelope.Data, &data) != nil || data == nil {
+		return none, r.malformed()
+	}
+	return *data, nil
+}
+
+func failingCode(code int) error {
+	return registrar.Errorf(registrar.ErrUnavailable, "Nacos answered with the code %d: see its log", code)
+}

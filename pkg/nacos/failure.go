@@ -1,0 +1,148 @@
+package nacos
+
+import (
+	"bytes"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"syscall"
+
+	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
+)
+
+// Details on which the client acts.
+var (
+	errNoSuchAPI    = errors.New("no such API")
+	errTokenRefused = errors.New("token refused")
+	errNoRights     = errors.New("no rights")
+)
+
+var errGone = registrar.Errorf(registrar.ErrInstanceGone, "Nacos no longer holds the instance: it expired or was removed, or Nacos restarted")
+
+// reply is a server's answer. Its body is searched for known phrases and never quoted,
+// because a server or a proxy may echo a secret in it.
+type reply struct {
+	status int
+	body   []byte
+	// credentials are those that the request carried.
+	credentials *Credentials
+}
+
+func (r reply) mentions(phrase string) bool { return bytes.Contains(r.body, []byte(phrase)) }
+
+// refusals are the phrases by which Nacos explains a failing status, with our words for each.
+var refusals = []struct{ phrase, cause string }{
+	{"is persistent service", "the service is persistent in Nacos and takes no ephemeral instance: use the mode Persistent, or another service"},
+	{"is ephemeral service", "the service is ephemeral in Nacos and takes no persistent instance: use the mode Ephemeral, or another service"},
+	{"Param 'Metadata' is illegal", "Nacos found the metadata too long: shorten it"},
+	{"can only have these characters", "this version of Nacos takes only letters, digits and . : _ - in names: rename the service"},
+	{"invalid redirect request", "the nodes of the Nacos cluster disagree on who owns the instance, as they do while one joins or leaves"},
+	{"server is STARTING", "Nacos is still starting"},
+	{"server is DOWN", "Nacos says that it is down, as it does while it starts"},
+	{"requires TLS", "the server expects TLS: begin the URL with https://"},
+	{"HTTP request to an HTTPS server", "the server expects TLS: begin the URL with https://"},
+}
+
+// failure returns the error for a failing status, or nil.
+func (r reply) failure() error {
+	switch r.status {
+	case http.StatusOK:
+		return nil
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return r.unauthorized()
+	case http.StatusNotFound, http.StatusGone, http.StatusNotImplemented:
+		return &registrar.Error{
+			Kind:   registrar.ErrUnavailable,
+			Cause:  fmt.Sprintf("the server does not have this API (HTTP %d): check the URL's port and path, and the API version", r.status),
+			Detail: errNoSuchAPI,
+		}
+	}
+	for _, refusal := range refusals {
+		if r.mentions(refusal.phrase) {
+			return registrar.Errorf(registrar.ErrUnavailable, "%s", refusal.cause)
+		}
+	}
+	switch {
+	case r.status == http.StatusTooManyRequests, r.status == http.StatusServiceUnavailable:
+		return registrar.Errorf(registrar.ErrUnavailable, "Nacos is starting, overloaded or throttling (HTTP %d)", r.status)
+	case r.status/100 == 3:
+		return registrar.Errorf(registrar.ErrUnavailable, "the server redirects (HTTP %d), and redirects are not followed: use the final URL", r.status)
+	}
+	return registrar.Errorf(registrar.ErrUnavailable, "Nacos answered HTTP %d: see its log", r.status)
+}
+
+func (r reply) unauthorized() error {
+	failure := &registrar.Error{Kind: registrar.ErrUnauthorized, Detail: errTokenRefused}
+	switch {
+	case *r.credentials == Credentials{}:
+		failure.Cause = "Nacos demands a login: give a username and password"
+	case r.mentions("authorization failed"):
+		failure.Cause = "the Nacos user lacks rights on this service: grant its role read and write on the namespace"
+		failure.Detail = errNoRights
+	case r.credentials.logsIn():
+		failure.Cause = "Nacos refused the token from its own login: check that all of its nodes have the same token key and the right time"
+	case r.credentials.signs():
+		failure.Cause = "Nacos refused the signature: check the accessKey and secretKey"
+	default:
+		failure.Cause = "Nacos refused the accessToken: it is wrong or has expired"
+	}
+	return failure
+}
+
+// malformed returns the error for a successful status with a body that Nacos would not send.
+func (r reply) malformed() error {
+	what := "is not what Nacos sends"
+	switch body := bytes.TrimSpace(r.body); {
+	case len(body) == 0:
+		what = "is empty"
+	case body[0] == '<':
+		what = "is a web page"
+	}
+	return registrar.Errorf(registrar.ErrInvalid, "the reply %s: check that the URL leads to Nacos's API, usually port 8848, and not to a console or a proxy", what)
+}
+
+// networkFailure puts a transport's error into fixed words. The original holds ports that change from
+// one try to the next, and can quote what the server sent.
+func networkFailure(op Operation, err error) error {
+	// Nacos 2.3.1 answers a wrong password with the status line "HTTP/1.1 0".
+	if op == OpLogin && strings.Contains(err.Error(), `malformed HTTP status code "0"`) {
+		return registrar.Errorf(registrar.ErrUnauthorized, refusedLogin)
+	}
+	return registrar.Errorf(registrar.ErrUnavailable, "%s", networkCause(err))
+}
+
+func networkCause(err error) string {
+	switch text := err.Error(); {
+	case holds[x509.HostnameError](err):
+		return "the server's certificate is for another name: use that name in the URL"
+	case holds[x509.CertificateInvalidError](err):
+		return "the server's certificate has expired or is not valid: renew it"
+	case holds[*tls.CertificateVerificationError](err):
+		return "the server's certificate is not trusted: give its CA (ca.crt)"
+	case holds[tls.RecordHeaderError](err):
+		return "the server does not speak TLS: begin the URL with http://"
+	case strings.Contains(text, "remote error: tls"):
+		return "the server refused the TLS handshake: check the client certificate and key (tls.crt, tls.key)"
+	case holds[*net.DNSError](err):
+		return "the URL's host name cannot be resolved: check its spelling, and DNS"
+	case errors.Is(err, syscall.ECONNREFUSED):
+		return "the connection was refused: check that Nacos runs, and the URL's host and port"
+	case errors.Is(err, syscall.EHOSTUNREACH), errors.Is(err, syscall.ENETUNREACH):
+		return "there is no route to Nacos: check the URL's host, and the network"
+	case strings.Contains(text, "malformed HTTP"):
+		return "the server does not answer in HTTP: check that the URL has Nacos's HTTP port, usually 8848"
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return "the reply was cut short"
+	}
+	return "the connection to Nacos broke before a reply came"
+}
+
+func holds[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
+}

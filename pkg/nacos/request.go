@@ -1,0 +1,122 @@
+package nacos
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
+)
+
+const (
+	// requestTimeout bounds every request but a heartbeat.
+	requestTimeout = 10 * time.Second
+	maxReplyBytes  = 64 << 10
+	// maxListBytes fits 10,000 instances that each carry all the metadata that Nacos allows.
+	maxListBytes = 64 << 20
+)
+
+// request is one call to Nacos. Parameters go in the query, because a cluster can lose a form body
+// when it forwards a request. Only a login has a form.
+type request struct {
+	op           Operation
+	method, path string
+	query, form  string
+	// service is what an access key signs.
+	service *Service
+	timeout time.Duration
+	// limit caps the reply. Zero means maxReplyBytes.
+	limit int64
+}
+
+var (
+	formHeader = http.Header{"User-Agent": {userAgent}, "Content-Type": {"application/x-www-form-urlencoded"}}
+	unframed   = []string{"identity"}
+)
+
+// send makes exactly one request, and returns what read makes of the reply.
+func (c *Client) send(ctx context.Context, via route, req request, read func(reply) error) error {
+	if err := ctx.Err(); err != nil {
+		return registrar.Canceled(err)
+	}
+	started := time.Now()
+	answer, err := c.roundTrip(ctx, via, req)
+	if err == nil {
+		err = read(answer)
+		if refused := errors.Is(err, errTokenRefused); refused != via.session.refused.Load() && (refused || err == nil) {
+			via.session.refused.Store(refused)
+		}
+	}
+	c.observer.Request(req.op, time.Since(started), err)
+	return err
+}
+
+func (c *Client) roundTrip(caller context.Context, via route, req request) (reply, error) {
+	ctx, cancel := context.WithTimeout(caller, req.timeout)
+	defer cancel()
+	fail := func(err error) (reply, error) {
+		switch {
+		case caller.Err() != nil:
+			return reply{}, registrar.Canceled(caller.Err())
+		case ctx.Err() != nil:
+			return reply{}, registrar.Errorf(registrar.ErrUnavailable, "Nacos did not answer within %s", req.timeout)
+		}
+		return reply{}, networkFailure(req.op, err)
+	}
+
+	// Going past http.Client is what keeps redirects from being followed.
+	response, err := via.pool.transport.RoundTrip(c.httpRequest(ctx, via.session, req))
+	if err != nil {
+		return fail(err)
+	}
+	defer response.Body.Close()
+	if !via.pool.answered.Load() {
+		via.pool.answered.Store(true)
+	}
+
+	limit := cmp.Or(req.limit, maxReplyBytes)
+	answer := reply{status: response.StatusCode, credentials: &via.session.credentials}
+	if response.ContentLength <= limit {
+		if answer.body, err = readAtMost(response, limit+1); err != nil {
+			return fail(err)
+		}
+	}
+	if answer.status == http.StatusOK && max(response.ContentLength, int64(len(answer.body))) > limit {
+		return reply{}, registrar.Errorf(registrar.ErrInvalid, "the reply is larger than %d KiB: check that the URL leads to Nacos", limit>>10)
+	}
+	return answer, nil
+}
+
+func readAtMost(response *http.Response, limit int64) ([]byte, error) {
+	var body bytes.Buffer
+	body.Grow(int(max(response.ContentLength, 0)) + bytes.MinRead)
+	_, err := body.ReadFrom(io.LimitReader(response.Body, limit))
+	return body.Bytes(), err
+}
+
+func (c *Client) httpRequest(ctx context.Context, as *session, req request) *http.Request {
+	target := c.base
+	target.Path += req.path
+	target.RawQuery = req.query
+	if as.credentials.signs() {
+		target.RawQuery += "&" + as.signature(req.service)
+	}
+	out := http.Request{Method: req.method, URL: &target, Host: target.Host, Header: as.header}
+	switch {
+	case req.form != "":
+		out.Header = formHeader
+		out.ContentLength = int64(len(req.form))
+		out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(strings.NewReader(req.form)), nil }
+		out.Body, _ = out.GetBody()
+	case req.method == http.MethodGet:
+		// net/http sends a GET again when a reused connection breaks, unless it has a body that cannot
+		// be rewound. An empty, unframed one changes nothing on the wire.
+		out.Body, out.TransferEncoding = io.NopCloser(strings.NewReader("")), unframed
+	}
+	return out.WithContext(ctx)
+}
