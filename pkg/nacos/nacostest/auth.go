@@ -1,0 +1,166 @@
+package nacostest
+
+import (
+	"cmp"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha1"
+	"encoding/base64"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+)
+
+// TokenPrefix begins every token that a login grants, so that a test can search its output for one.
+const TokenPrefix = "simulated-token-"
+
+type accounts struct {
+	required    bool
+	users       map[string]user
+	tokenTTL    time.Duration
+	grants      map[string]grant
+	fixedTokens []string
+	secretKeys  map[string]string
+}
+
+type user struct {
+	password string
+	guest    bool
+}
+
+type grant struct {
+	guest   bool
+	expires time.Time
+}
+
+func newAccounts() accounts {
+	return accounts{users: map[string]user{}, grants: map[string]grant{}, secretKeys: map[string]string{}}
+}
+
+// SetPassword changes a user's password, or adds the user. Tokens stay valid, as they do in Nacos.
+func (s *Server) SetPassword(name, password string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.auth.users[name] = user{password: password, guest: s.auth.users[name].guest}
+}
+
+// SetAccessTokens replaces the fixed tokens that the server takes.
+func (s *Server) SetAccessTokens(tokens ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.auth.fixedTokens = slices.Clone(tokens)
+}
+
+// SetAccessKey changes or adds a key pair. An empty secret removes it.
+func (s *Server) SetAccessKey(accessKey, secretKey string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.auth.secretKeys[accessKey] = secretKey
+}
+
+// RevokeTokens voids every token that a login granted, as a change of the server's signing key does.
+func (s *Server) RevokeTokens() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	clear(s.auth.grants)
+}
+
+func (s *Server) login(r *Request) response {
+	name := r.form.Get("username")
+	account, known := s.auth.users[name]
+	if !known && !s.auth.required && name == "nacos" {
+		account, known = user{password: "nacos"}, true
+	}
+	if !known || account.password != r.form.Get("password") {
+		return s.refuseLogin(r, known)
+	}
+
+	ttl := cmp.Or(s.auth.tokenTTL, 5*time.Hour)
+	if s.flavour == RNacos088 {
+		ttl = cmp.Or(s.auth.tokenTTL, time.Hour)
+	}
+	granted := struct {
+		AccessToken string `json:"accessToken"`
+		TokenTTL    int64  `json:"tokenTtl"`
+		GlobalAdmin bool   `json:"globalAdmin"`
+		Username    string `json:"username,omitempty"`
+	}{TokenPrefix + rand.Text(), int64(ttl / time.Second), !account.guest && s.flavour != RNacos088, name}
+	switch {
+	case s.flavour == Nacos142:
+		granted.Username = ""
+	case s.flavour == Nacos231 && !s.auth.required:
+		granted.AccessToken, granted.TokenTTL = "AUTH_DISABLED", s.now().Add(ttl).Unix()
+	}
+	s.auth.grants[granted.AccessToken] = grant{guest: account.guest, expires: s.now().Add(ttl)}
+	return object(http.StatusOK, granted)
+}
+
+func (s *Server) refuseLogin(r *Request, knownUser bool) response {
+	switch {
+	case !s.flavour.modern():
+		return text(http.StatusForbidden, "unknown user!")
+	case s.flavour.hasV3() && !r.call.v3:
+		return springError(r, http.StatusInternalServerError, "Handle API Compatibility failed, please see log for detail.")
+	case s.flavour.hasV3() && knownUser:
+		return springError(r, http.StatusInternalServerError, "No message available")
+	case s.flavour.hasV3():
+		return springError(r, http.StatusForbidden, "Access Denied")
+	case !knownUser:
+		return caused(http.StatusInternalServerError, "User "+r.form.Get("username")+" not found")
+	case s.flavour == Nacos231:
+		return response{outcome: Rejected}
+	}
+	return text(http.StatusForbidden, "user not found!")
+}
+
+// Why a request is denied, in the words of Nacos 2.
+const (
+	noUser       = "user not found!"
+	tokenInvalid = "token invalid!"
+	tokenExpired = "token expired!"
+	noRights     = "authorization failed!"
+)
+
+// denial returns why the request may not pass, or nothing.
+func (s *Server) denial(r *Request) string {
+	granted, known := s.auth.grants[r.Token]
+	switch {
+	case s.signedRightly(r), slices.Contains(s.auth.fixedTokens, r.Token):
+		return ""
+	case r.Token == "":
+		return noUser
+	case !known:
+		return tokenInvalid
+	case !s.now().Before(granted.expires):
+		return tokenExpired
+	case granted.guest && s.flavour != RNacos088:
+		return noRights
+	}
+	return ""
+}
+
+func (s *Server) signedRightly(r *Request) bool {
+	secret, data := s.auth.secretKeys[r.Query.Get("ak")], r.Query.Get("data")
+	if secret == "" || !strings.HasSuffix(data, "@@"+r.Service.Group+"@@"+r.Service.Name) {
+		return false
+	}
+	mac := hmac.New(sha1.New, []byte(secret))
+	mac.Write([]byte(data))
+	return r.Query.Get("signature") == base64.StdEncoding.EncodeToString(mac.Sum(nil))
+}
+
+func (s *Server) deny(r *Request, why string) response {
+	switch {
+	case s.flavour == RNacos088, s.flavour == Nacos142 && why == noUser:
+		why = "unknown user!"
+	case !s.flavour.hasV3():
+	case why == noUser:
+		why = "Code: 401, Message: User not found! Please check user exist or password is right!."
+	case why == noRights:
+		why = "Code: 403, Message: " + why + "."
+	default:
+		why = "Code: 401, Message: " + why + "."
+	}
+	return springError(r, http.StatusForbidden, why)
+}
