@@ -1,0 +1,1 @@
+{{ include "nacos-registrar.service" (dict "root" . "name" "metrics" "port" .Values.metrics.port) }}

@@ -1,0 +1,54 @@
+{{- if .Values.webhook.enabled -}}
+{{- $name := include "nacos-registrar.fullname" . -}}
+{{ include "nacos-registrar.service" (dict "root" . "name" "webhook" "port" 443) }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  # The controller's RBAC grants this name alone.
+  name: nacos-registrar
+  labels:
+    {{- include "nacos-registrar.labels" . | nindent 4 }}
+  {{- if .Values.webhook.certManager.enabled }}
+  annotations:
+    cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}-webhook
+  {{- end }}
+webhooks:
+  - name: pods.nacos-registrar.dev
+    admissionReviewVersions: [v1]
+    # caBundle is filled in at run time. Leaving it out keeps upgrades and syncs from resetting it.
+    clientConfig:
+      service:
+        name: {{ $name }}-webhook
+        namespace: {{ .Release.Namespace | quote }}
+        path: /mutate-pod
+        port: 443
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods]
+        operations: [CREATE]
+        scope: Namespaced
+    failurePolicy: Ignore
+    sideEffects: None
+    timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
+    # A sidecar that a later webhook adds must drain too.
+    reinvocationPolicy: IfNeeded
+    namespaceSelector:
+      {{- with .Values.webhook.namespaceSelector.matchLabels }}
+      matchLabels:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [kube-system]
+        {{- with .Values.webhook.namespaceSelector.matchExpressions }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}
+    objectSelector:
+      matchExpressions:
+        - key: app.kubernetes.io/name
+          operator: NotIn
+          values: [nacos-registrar]
+{{- end }}

@@ -1,0 +1,105 @@
+# The NacosServer named default. With no url the chart makes none, and you apply your own.
+nacos:
+  # Such as http://nacos.nacos:8848.
+  url: ""
+  # Auto, V1 or V3.
+  api: Auto
+  # A Secret in the release's namespace with username and password, accessToken, or accessKey and secretKey.
+  authSecretName: ""
+  # A Secret in the release's namespace with ca.crt, and with tls.crt and tls.key for mutual TLS.
+  tlsSecretName: ""
+  # Who may publish what, as in a NacosServer. null lets every namespace publish anything, and [] none.
+  access: null
+  # Registrations in flight, and per second, for each server.
+  maxConcurrentRequests: 8
+  registrationsPerSecond: 500
+
+# Marks this cluster's entries in Nacos. Empty takes the UID of kube-system. Do not change it later.
+installationID: ""
+
+image:
+  # The default is the name that `make image` gives its archives.
+  repository: nacos-registrar
+  # Empty takes the chart's appVersion.
+  tag: ""
+  # sha256:..., which wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# One replica leads. All of them serve the webhook and the watch stream.
+replicaCount: 2
+podDisruptionBudget:
+  enabled: true
+# Enough for 10,000 pods. There is no CPU limit, because throttling would delay heartbeats.
+resources:
+  requests:
+    cpu: 100m
+    memory: 256Mi
+  limits:
+    memory: 512Mi
+# debug, info or error.
+logLevel: info
+extraArgs: []
+
+# These reach the controller's pods and those of the chart's jobs.
+extraEnv: []
+podLabels: {}
+podAnnotations: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+# Empty spreads the controller's pods over nodes and zones where it can.
+topologySpreadConstraints: []
+
+fullnameOverride: ""
+
+# Gives new pods under a policy the readiness gate and the drain.
+webhook:
+  enabled: true
+  port: 9443
+  timeoutSeconds: 5
+  # Narrows the namespaces whose pods are sent to it. kube-system is always left out.
+  namespaceSelector: {}
+  certManager:
+    # Takes the certificate from cert-manager. Otherwise the controller issues and renews its own.
+    enabled: false
+    # Empty makes a private CA for the purpose.
+    issuerRef: {}
+
+crds:
+  # Runs a job that applies this version's CRDs before each install and upgrade.
+  upgrade: true
+cleanup:
+  # Runs a job before an uninstall that withdraws entries, releases gates and strips finalizers.
+  enabled: true
+rbac:
+  # Lets the view role read the three kinds, and the edit role write policies and registrations.
+  aggregate: true
+
+metrics:
+  port: 8080
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  prometheusRule:
+    enabled: false
+    labels: {}
+  dashboard:
+    enabled: false
+    labels:
+      grafana_dashboard: "1"
+
+# The gRPC stream of what is listed. It needs either tls.secretName or insecure.
+watch:
+  enabled: false
+  port: 8443
+  tls:
+    # A Secret with tls.crt, tls.key, and the ca.crt that signs clients' certificates.
+    secretName: ""
+  # Serves anyone who can reach it, in plain text.
+  insecure: false
+  # For each replica.
+  maxWatchers: 5000
