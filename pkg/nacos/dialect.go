@@ -108,10 +108,9 @@ func readV1Hosts(r reply) ([]host, error) {
 // and both 404 and 500 have other meanings too, so only the words count.
 func readV1Detail(r reply) error {
 	if r.status == http.StatusNotFound || r.status == http.StatusInternalServerError {
-		for _, phrase := range []string{"no ips found", "no matched ip found", "no service ", "can not find"} {
-			if r.mentions(phrase) {
-				return errGone
-			}
+		isRNacosMiss := string(r.body) == "error"
+		if isRNacosMiss || r.mentions("no ips found") || r.mentions("no matched ip found") || r.mentions("no service ") {
+			return errGone
 		}
 	}
 	if err := r.failure(); err != nil {

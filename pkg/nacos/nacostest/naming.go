@@ -232,7 +232,7 @@ func (s *Server) detail(r *Request) response {
 		return object(http.StatusOK, hostOf(s.view(at, at.record)))
 	}
 	switch s.flavour {
-	case Nacos251:
+	case Nacos231, Nacos251:
 		return text(http.StatusNotFound, "no matched ip found!").notFound()
 	case RNacos088:
 		return text(http.StatusInternalServerError, "error").notFound()
