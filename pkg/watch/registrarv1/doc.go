@@ -1,0 +1,2 @@
+// Package registrarv1 is the gRPC service aether.registrar.v1, generated from proto/.
+package registrarv1

@@ -1,0 +1,2 @@
+// Package registryv1 holds the messages of aether.registry.v1, generated from proto/.
+package registryv1
