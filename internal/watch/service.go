@@ -1,6 +1,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -53,20 +54,25 @@ func (s service) watch(w *watcher, c claim, send sendFunc) error {
 }
 
 func checkLimits(request *registrarv1.WatchEndpointsRequest) error {
-	for _, field := range []struct {
-		name        string
-		size, limit int
-		mend        string
-	}{
-		{"cluster_name", len(request.GetClusterName()), maxNameBytes, "bytes: shorten it"},
-		{"node_name", len(request.GetNodeName()), maxNameBytes, "bytes: shorten it"},
-		{"instance", len(request.GetInstance()), maxNameBytes, "bytes: shorten it"},
-		{"filter.services", len(request.GetFilter().GetServices()), watch.MaxFilterServices, "services: name fewer, or leave the filter out to follow all"},
-		{"partial_resume.services", len(request.GetPartialResume().GetServices()), watch.MaxFilterServices, "services: name only those in the filter"},
-	} {
-		if field.size > field.limit {
-			return status.Errorf(codes.InvalidArgument, "%s has %d, over the limit of %d %s", field.name, field.size, field.limit, field.mend)
-		}
+	return cmp.Or(
+		checkName("cluster_name", request.GetClusterName()),
+		checkName("node_name", request.GetNodeName()),
+		checkName("instance", request.GetInstance()),
+		checkServices("filter.services", request.GetFilter().GetServices()),
+		checkServices("partial_resume.services", request.GetPartialResume().GetServices()))
+}
+
+func checkName(field, name string) error {
+	if len(name) > maxNameBytes {
+		return status.Errorf(codes.InvalidArgument, "%s has %d bytes: shorten it to %d", field, len(name), maxNameBytes)
+	}
+	return nil
+}
+
+func checkServices(field string, services []string) error {
+	if len(services) > watch.MaxFilterServices {
+		return status.Errorf(codes.InvalidArgument, "%s has %d services: name at most %d, or leave it out to get all",
+			field, len(services), watch.MaxFilterServices)
 	}
 	return nil
 }

@@ -24,6 +24,9 @@ func Dial(address string, creds credentials.TransportCredentials, options ...grp
 	return grpc.NewClient(address, append([]grpc.DialOption{
 		grpc.WithTransportCredentials(creds),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 20 * time.Second, Timeout: 10 * time.Second}),
+		// A window that gRPC sizes for itself costs a ping and its answer after every lone event.
+		grpc.WithStaticStreamWindowSize(1 << 20),
+		grpc.WithStaticConnWindowSize(1 << 20),
 	}, options...)...)
 }
 
