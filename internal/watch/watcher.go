@@ -15,6 +15,9 @@ import (
 const (
 	// markerInterval is how long a watcher's version may lag while only other services change.
 	markerInterval = 5 * time.Second
+	// markerSlot spreads watchers over that interval in small groups. All at once, changes would wait
+	// behind their markers; one by one, waking the process would cost more than sending.
+	markerSlot = 50 * time.Millisecond
 	// stallTimeout is how long one message may wait for a watcher to make room for it.
 	stallTimeout = 15 * time.Second
 )
@@ -81,25 +84,29 @@ func (w *watcher) serve(h *hub, first opening, send sendFunc) error {
 		}))
 	}()
 
-	// Each watcher keeps its own beat, so that changes never wait behind a burst of everyone's markers.
-	tick := time.NewTimer(rand.N(markerInterval))
+	tick := time.NewTimer(onSlot(markerSlot + rand.N(markerInterval-markerSlot)))
 	defer tick.Stop()
 	var sends uint64
-	var since time.Time
+	var stalled time.Duration
 	for {
 		select {
 		case <-w.ctx.Done():
 			return endOf(w.ctx)
-		case now := <-tick.C:
-			if latest := w.sends.Load(); latest != sends {
-				sends, since = latest, now
-			} else if sends%2 == 1 && now.Sub(since) >= stallTimeout {
+		case <-tick.C:
+			if latest := w.sends.Load(); latest != sends || latest%2 == 0 {
+				sends, stalled = latest, 0
+			} else if stalled += markerInterval; stalled >= stallTimeout {
 				h.dropStalled(w)
 			}
 			h.mark(w)
-			tick.Reset(markerInterval)
+			tick.Reset(onSlot(markerInterval))
 		}
 	}
+}
+
+// onSlot shortens a delay so that it ends as a marker slot begins.
+func onSlot(delay time.Duration) time.Duration {
+	return time.Until(time.Now().Add(delay).Truncate(markerSlot))
 }
 
 func (w *watcher) deliver(h *hub, first opening, send sendFunc) error {
