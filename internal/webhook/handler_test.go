@@ -1,0 +1,128 @@
+package webhook
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	admissionv1 "k8s.io/api/admission/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/testenv"
+)
+
+// everywhere shows every namespace the same policies.
+type everywhere struct {
+	client.Reader
+	policies []v1alpha1.RegistrationPolicy
+	err      error
+}
+
+func (e everywhere) List(_ context.Context, list client.ObjectList, _ ...client.ListOption) error {
+	list.(*v1alpha1.RegistrationPolicyList).Items = e.policies
+	return e.err
+}
+
+func policy(app string, drain time.Duration) v1alpha1.RegistrationPolicy {
+	policy := testenv.NewPolicy("", "default", app, v1alpha1.RecoveryManual)
+	policy.Spec.Drain = &metav1.Duration{Duration: drain}
+	return *policy
+}
+
+func creation(namespace, pod string) admission.Request {
+	return admission.Request{AdmissionRequest: admissionv1.AdmissionRequest{
+		Operation: admissionv1.Create, Resource: metav1.GroupVersionResource{Version: "v1", Resource: "pods"},
+		Namespace: namespace, Object: runtime.RawExtension{Raw: []byte(pod)},
+	}}
+}
+
+func ordersHandler(err error) *podHandler {
+	return &podHandler{ownNamespace: "own", policies: everywhere{policies: []v1alpha1.RegistrationPolicy{policy("orders", time.Minute)}, err: err}}
+}
+
+const (
+	ordersPod     = `{"metadata":{"labels":{"app":"orders"}},"spec":{"future":1,"containers":[{"name":"app","future":1}]}}`
+	controllerPod = `{"metadata":{"labels":{"app":"orders","app.kubernetes.io/name":"nacos-registrar"}}}`
+	mirrorPod     = `{"metadata":{"labels":{"app":"orders"},"annotations":{"kubernetes.io/config.mirror":"x"}}}`
+)
+
+func TestWhichPodsAreChanged(t *testing.T) {
+	update := creation("shop", ordersPod)
+	update.Operation = admissionv1.Update
+	for name, test := range map[string]struct {
+		request         admission.Request
+		listErr         error
+		changed, warned bool
+	}{
+		"selected":                  {request: creation("shop", ordersPod), changed: true},
+		"beside the controller":     {request: creation("own", ordersPod), changed: true},
+		"not selected":              {request: creation("shop", `{"metadata":{"labels":{"app":"cart"}}}`)},
+		"the controller's own":      {request: creation("own", controllerPod)},
+		"in kube-system":            {request: creation("kube-system", ordersPod)},
+		"a mirror pod":              {request: creation("shop", mirrorPod)},
+		"an update":                 {request: update},
+		"undecodable":               {request: creation("shop", `{"spec":[]}`), warned: true},
+		"policies cannot be listed": {request: creation("shop", ordersPod), listErr: errors.New("no cache"), warned: true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			response := ordersHandler(test.listErr).Handle(t.Context(), test.request)
+			if !response.Allowed || len(response.Patches) > 0 != test.changed || len(response.Warnings) > 0 != test.warned {
+				t.Errorf("want it admitted, changed=%t and warned=%t, got %+v", test.changed, test.warned, response)
+			}
+		})
+	}
+}
+
+func TestPatchLeavesUnknownFieldsAlone(t *testing.T) {
+	var got []string
+	for _, patch := range ordersHandler(nil).Handle(t.Context(), creation("shop", ordersPod)).Patches {
+		got = append(got, patch.Operation+" "+patch.Path)
+	}
+	slices.Sort(got)
+	want := []string{
+		"add /metadata/annotations", "add /spec/containers/0/lifecycle",
+		"add /spec/readinessGates", "add /spec/terminationGracePeriodSeconds",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestLongestDrain(t *testing.T) {
+	deleted, malformed := policy("orders", time.Hour), policy("orders", time.Hour)
+	deleted.DeletionTimestamp = new(metav1.Now())
+	malformed.Spec.Selector.MatchExpressions = []metav1.LabelSelectorRequirement{{Key: "app", Operator: "Like"}}
+	for name, test := range map[string]struct {
+		policies []v1alpha1.RegistrationPolicy
+		seconds  int64
+		selected bool
+	}{
+		"the longest wins":  {[]v1alpha1.RegistrationPolicy{policy("orders", time.Second), policy("orders", time.Minute), policy("orders", 0)}, 60, true},
+		"rounded up":        {[]v1alpha1.RegistrationPolicy{policy("orders", 1001*time.Millisecond)}, 2, true},
+		"a gate, no drain":  {[]v1alpha1.RegistrationPolicy{policy("orders", 0), policy("cart", time.Hour)}, 0, true},
+		"none that applies": {[]v1alpha1.RegistrationPolicy{deleted, malformed}, 0, false},
+	} {
+		seconds, selected := longestDrain(test.policies, map[string]string{"app": "orders"})
+		if seconds != test.seconds || selected != test.selected {
+			t.Errorf("%s: got %d, %t; want %d, %t", name, seconds, selected, test.seconds, test.selected)
+		}
+	}
+}
+
+func FuzzHandlerAdmitsEverything(f *testing.F) {
+	for _, seed := range []string{ordersPod, controllerPod, mirrorPod, "null", "{"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, pod string) {
+		if response := ordersHandler(nil).Handle(t.Context(), creation("shop", pod)); !response.Allowed {
+			t.Errorf("refused: %+v", response.Result)
+		}
+	})
+}
