@@ -79,13 +79,11 @@ func NewClient(config Config) (*Client, error) {
 func (c *Client) Check(ctx context.Context) (API, error) {
 	before := c.session.Load()
 	err := c.check(ctx)
-	switch {
-	case c.auto && errors.Is(err, errNoSuchAPI) && c.session.Load() != nil:
-		if c.switchedAPI(ctx) {
-			err = c.check(ctx)
-		}
-	case errors.Is(err, errTokenRefused) && before != nil && before == c.session.Load() && before.credentials.logsIn():
-		// A server that restarted with another key refuses a token that has not expired.
+	if c.auto && before != nil && errors.Is(err, errNoSuchAPI) && c.switchedAPI(ctx) {
+		err = c.check(ctx)
+	}
+	// A server that restarted with another key refuses a token that has not expired.
+	if before != nil && before == c.session.Load() && before.due() && errors.Is(err, errTokenRefused) {
 		err = c.check(ctx)
 	}
 	if known := c.dialect.Load(); known != nil {

@@ -23,6 +23,8 @@ func (s *Server) answer(r *Request) response {
 	isLogin := r.Op == nacos.OpLogin
 	exists := r.call.handle != nil && (!r.call.v3 || s.flavour.hasV3() || isLogin && s.flavour == RNacos088)
 	switch {
+	case !strings.HasPrefix(r.Path, "/nacos/"):
+		return text(http.StatusNotFound, "")
 	case !exists && s.flavour != RNacos088:
 		return springError(r, http.StatusNotFound, "No message available")
 	case !r.call.v3 && (s.flavour == Nacos303V1Off || s.flavour == Nacos303 && r.call.admin):
@@ -82,7 +84,7 @@ func (s *Server) described(r *Request) (*Instance, response) {
 		return nil, caused(http.StatusBadRequest, "dom name can only have these characters: 0-9a-zA-Z-._:, current: "+groupedName(r.Service))
 	case s.flavour == Nacos142:
 	case metadataLength(instance.Metadata) > 1024:
-		return nil, text(http.StatusBadRequest, "Param 'Metadata' is illegal, the param length should not exceed 1024.\n")
+		return nil, text(http.StatusBadRequest, "Param 'Metadata' is illegal, the param length should not exceed 1024.\r\n")
 	case badWeight:
 		return nil, badInput(r, 21001, "weight error", weightRange)
 	case !clusterName.MatchString(r.Service.Cluster):

@@ -1,0 +1,186 @@
+package nacos_test
+
+import (
+	"context"
+	"runtime"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos/nacostest"
+	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
+)
+
+var nobody nacos.Credentials
+
+func TestHeartbeats(t *testing.T) {
+	bubble(t, "are light, carry the values, and keep their slots across a handover", func(t *testing.T) {
+		r := newRig(t, nobody)
+		old := r.register(nacos.Options{}, 1)
+		pass(21 * time.Second)
+		must(t, old.Release(t.Context()))
+		resumed := r.resume(nacos.Options{}, 1)
+		if resumed.Confirmed() || !old.Confirmed() {
+			t.Errorf("confirmed before the first beat: resumed %t, registered %t", resumed.Confirmed(), old.Confirmed())
+		}
+		pass(20 * time.Second)
+		beats, registered := r.Requests(nacos.OpHeartbeat), r.Requests(nacos.OpRegister)[0]
+		if len(beats) < 7 || !resumed.Confirmed() {
+			t.Fatalf("%d beats in 41 s, confirmed %t", len(beats), resumed.Confirmed())
+		}
+		for i, beat := range beats {
+			if since := beat.Time.Sub(beats[0].Time); since != time.Duration(i)*5*time.Second || beat.Query.Encode() != registered.Query.Encode() {
+				t.Errorf("beat %d came after %s with %v", i, since, beat.Query)
+			}
+		}
+	})
+	bubble(t, "spread evenly after a mass start, with no goroutine per lease", func(t *testing.T) {
+		const leases = 2000
+		r, before := newRig(t, nobody), runtime.NumGoroutine()
+		began := time.Now()
+		for n := range leases {
+			r.register(nacos.Options{}, n)
+		}
+		pass(10 * time.Second)
+		if extra := runtime.NumGoroutine() - before; extra > leases/10 {
+			t.Errorf("%d goroutines for idle leases", extra)
+		}
+		perSecond := map[int64]int{}
+		for _, beat := range r.Requests(nacos.OpHeartbeat) {
+			perSecond[beat.Time.Unix()]++
+			if since := beat.Time.Sub(began); since < 2500*time.Millisecond || perSecond[beat.Time.Unix()] > leases/5*5/4 {
+				t.Fatalf("beat %d of its second came %s after its registration", perSecond[beat.Time.Unix()], since)
+			}
+		}
+	})
+	bubble(t, "stay inside a timeout that is barely above the interval", func(t *testing.T) {
+		r := newRig(t, nobody)
+		last := map[string]time.Time{}
+		for n := range 100 {
+			r.register(nacos.Options{Timings: nacos.Timings{HeartbeatTimeout: 5100 * time.Millisecond}}, n)
+		}
+		pass(20 * time.Second)
+		for _, request := range r.Requests(nacos.OpRegister, nacos.OpHeartbeat) {
+			if gap := request.Time.Sub(last[request.IP]); request.Op == nacos.OpHeartbeat && (gap > 5*time.Second || gap < 2500*time.Millisecond) {
+				t.Errorf("%s was silent for %s", request.IP, gap)
+			}
+			last[request.IP] = request.Time
+		}
+	})
+	bubble(t, "may take half the timeout, and the next waits", func(t *testing.T) {
+		r := newRig(t, nobody)
+		lease := r.register(nacos.Options{}, 1)
+		r.OnRequest(func(nacostest.Request) { time.Sleep(14 * time.Second) })
+		pass(50 * time.Second)
+		must(t, lease.Err())
+		if beats := r.Requests(nacos.OpHeartbeat); len(beats) < 3 || beats[1].Time.Sub(beats[0].Time) != 15*time.Second {
+			t.Errorf("slow beats were bunched or lost: %v", beats)
+		}
+		r.OnRequest(nil)
+		r.Inject(nacostest.On(nacos.OpHeartbeat), nacostest.Hang())
+		pass(time.Minute)
+		wantError(t, lease.Err(), registrar.ErrUnavailable, "within 15s")
+	})
+	bubble(t, "do not wait for a check, a registration or a login that hangs", func(t *testing.T) {
+		r := newRig(t, alice, nacostest.WithUser(alice.Username, alice.Password))
+		lease := r.register(nacos.Options{Timings: nacos.Timings{HeartbeatInterval: time.Second}}, 1)
+		pass(2 * time.Second)
+		r.ClearRequests()
+		r.Inject(nacostest.On(nacos.OpLogin, nacos.OpProbe, nacos.OpRegister), nacostest.Hang())
+		must(t, r.client.SetCredentials(nacos.Credentials{Username: "alice", Password: "new-secret"}))
+		go func() { _ = r.check() }()
+		_, err := r.registrar(nacos.Options{}).Register(t.Context(), pod(2))
+		wantError(t, err, registrar.ErrUnavailable, "within 10s")
+		r.wantRequests(nacos.OpHeartbeat, 10)
+		must(t, lease.Err())
+	})
+}
+
+func TestEnding(t *testing.T) {
+	bubble(t, "OnLoss is called once, after Done, and may close the lease", func(t *testing.T) {
+		r := newRig(t, nobody)
+		var calls atomic.Int32
+		options := nacos.Options{OnLoss: func(lease registrar.InstanceLease) {
+			<-lease.Done()
+			calls.Add(1)
+			_ = lease.Close(context.Background())
+		}}
+		must(t, r.register(options, 1).Close(t.Context()))
+		must(t, r.register(options, 2).Release(t.Context()))
+		r.register(options, 3)
+		r.Inject(nacostest.On(nacos.OpHeartbeat), nacostest.LoseReply().Times(1))
+		pass(time.Minute)
+		if calls.Load() != 1 {
+			t.Errorf("OnLoss was called %d times", calls.Load())
+		}
+		r.wantRequests(nacos.OpHeartbeat, 1)
+		r.wantRequests(nacos.OpDeregister, 2)
+	})
+	bubble(t, "a resumed lease that finds nothing is unconfirmed", func(t *testing.T) {
+		r := newRig(t, nobody)
+		lease := r.resume(nacos.Options{}, 1)
+		pass(5 * time.Second)
+		wantError(t, lease.Err(), registrar.ErrInstanceGone, "no longer holds")
+		if lease.Confirmed() {
+			t.Error("the lease is confirmed")
+		}
+	})
+	bubble(t, "a Close that gave up before sending can be repeated", func(t *testing.T) {
+		r := newRig(t, nobody)
+		lease := r.register(nacos.Options{}, 1)
+		release := r.Inject(nacostest.On(nacos.OpHeartbeat), nacostest.Hang())
+		pass(8 * time.Second)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		wantError(t, lease.Close(ctx), context.DeadlineExceeded, "stopped waiting")
+		r.wantRequests(nacos.OpDeregister, 0)
+		release()
+		must(t, lease.Close(t.Context()))
+		r.wantRequests(nacos.OpDeregister, 1)
+	})
+	bubble(t, "the registrar's Close covers a registration in flight", func(t *testing.T) {
+		r := newRig(t, nobody)
+		with := r.registrar(nacos.Options{})
+		time.AfterFunc(time.Second, r.Inject(nacostest.On(nacos.OpRegister), nacostest.HangReply()))
+		go func() { _, _ = with.Register(t.Context(), pod(1)) }()
+		synctest.Wait()
+		must(t, with.Close())
+		if left := r.AllInstances(); len(left) > 0 {
+			t.Errorf("left behind: %v", left)
+		}
+		r.wantRequests(nacos.OpDeregister, 1)
+	})
+}
+
+func TestPersistent(t *testing.T) {
+	options := nacos.Options{Persistent: true, Timings: nacos.Timings{HeartbeatInterval: time.Second}}
+	for _, flavour := range nacostest.Flavours() {
+		bubble(t, string(flavour), func(t *testing.T) {
+			r := newRig(t, nobody, nacostest.WithFlavour(flavour), nacostest.WithListLag(3*time.Second))
+			lease := r.register(options, 1)
+			pass(6 * time.Second)
+			r.SetOffline(orders, "127.1.0.1", 8080, true)
+			pass(6 * time.Second)
+			must(t, lease.Err()) // Neither a lagging read nor "offline" is a loss.
+
+			r.Remove(orders, "127.1.0.1", 8080)
+			pass(6 * time.Second)
+			if flavour == nacostest.Nacos303 || flavour == nacostest.Nacos303V1Off {
+				must(t, lease.Err())
+			} else {
+				wantError(t, lease.Err(), registrar.ErrInstanceGone, "")
+			}
+			must(t, lease.Close(t.Context()))
+			r.wantRequests(nacos.OpDeregister, 1)
+		})
+	}
+	bubble(t, "a failing read is not taken for a missing instance", func(t *testing.T) {
+		r := newRig(t, nobody)
+		lease := r.register(options, 1)
+		r.Inject(nacostest.On(nacos.OpHeartbeat), nacostest.Fail(500))
+		pass(2 * time.Second)
+		wantError(t, lease.Err(), registrar.ErrUnavailable, "HTTP 500")
+	})
+}

@@ -1,0 +1,47 @@
+//go:build !nacos
+
+package wire
+
+import (
+	"testing"
+	"time"
+
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos/nacostest"
+)
+
+func TestSimulator(t *testing.T) {
+	for _, flavour := range nacostest.Flavours() {
+		t.Run(string(flavour), func(t *testing.T) {
+			t.Parallel()
+			simulated(t, flavour).run(t)
+		})
+	}
+}
+
+func TestSimulatorWithLogin(t *testing.T) {
+	for _, flavour := range nacostest.Flavours() {
+		t.Run(string(flavour), func(t *testing.T) {
+			t.Parallel()
+			s := simulated(t, flavour, nacostest.WithUser("nacos", "p&ss w+rd"))
+			s.credentials = nacos.Credentials{Username: "nacos", Password: "p&ss w+rd"}
+			s.run(t)
+		})
+	}
+}
+
+func simulated(t *testing.T, flavour nacostest.Flavour, options ...nacostest.Option) target {
+	server := nacostest.Start(t, append(options, nacostest.WithFlavour(flavour), nacostest.WithListLag(50*time.Millisecond))...)
+	return target{
+		url:         server.URL,
+		revives:     flavour == nacostest.RNacos088,
+		lacksDetail: flavour == nacostest.Nacos303 || flavour == nacostest.Nacos303V1Off,
+		mixesModes:  flavour == nacostest.Nacos142 || flavour == nacostest.RNacos088,
+		restart: func(_ *testing.T, whileStarting func()) {
+			server.Stop()
+			whileStarting()
+			server.RevokeTokens()
+			server.Restart()
+		},
+	}
+}

@@ -1,0 +1,217 @@
+package wire
+
+import (
+	"context"
+	"crypto/rand"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
+	"nacos-registrar.dev/nacos-registrar/pkg/registrar/registrartest"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+const interval = 100 * time.Millisecond
+
+// target is a server under test, and how it differs from the others.
+type target struct {
+	url         string
+	credentials nacos.Credentials
+	// tokenTTL is zero unless tokens are short-lived enough to watch one expire.
+	tokenTTL time.Duration
+	// A heartbeat on r-nacos brings a lost instance back.
+	revives bool
+	// Real r-nacos drops a connection that has been idle for about five seconds.
+	dropsIdle bool
+	// Nacos 3 cannot read one instance.
+	lacksDetail bool
+	// A service on 1.4 and r-nacos can hold both modes.
+	mixesModes bool
+	// restart is nil for a server that is not ours. It calls whileStarting once the old process is gone.
+	restart func(t *testing.T, whileStarting func())
+}
+
+// together runs subtests at once, whatever -parallel says: they mostly wait.
+func together(t *testing.T, tests map[string]func(*testing.T)) {
+	var running sync.WaitGroup
+	for name, test := range tests {
+		running.Go(func() { t.Run(name, test) })
+	}
+	running.Wait()
+}
+
+func (s target) run(t *testing.T) {
+	tests := map[string]func(*testing.T){
+		"ephemeral":                s.conforms(false),
+		"persistent":               s.conforms(true),
+		"values survive the wire":  s.valuesSurvive,
+		"an edit leaves no gap":    s.editLeavesNoGap,
+		"a list shows one cluster": s.listsOneCluster,
+		"a wrong path is named":    s.wrongPathIsNamed,
+	}
+	if s.dropsIdle {
+		tests["a connection is not reused as it is dropped"] = s.survivesIdleConnections
+	}
+	if !s.mixesModes {
+		tests["a wrong mode is named"] = s.wrongModeIsNamed
+	}
+	if s.credentials != (nacos.Credentials{}) {
+		tests["bad credentials are named"] = s.badCredentialsAreNamed
+	}
+	if s.tokenTTL != 0 {
+		tests["a lease outlives its token"] = s.outlivesToken
+	}
+	together(t, tests)
+	if s.restart != nil {
+		t.Run("a restart ends leases, and Check finds the moment to register again", s.survivesRestart)
+	}
+}
+
+func (s target) conforms(persistent bool) func(*testing.T) {
+	return func(t *testing.T) {
+		registrartest.Run(t, func(t *testing.T, tap *registrartest.Tap) registrartest.Fixture {
+			options := newOptions()
+			options.Persistent = persistent
+			direct := s.client(t)
+			tapped := newClient(t, nacos.Config{URL: s.through(t, tap), Credentials: s.credentials})
+			fixture := registrartest.Fixture{
+				Interval:     interval,
+				NeverExpires: persistent,
+				NewRegistrar: func() (registrar.InstanceRegistrar, error) { return nacos.NewRegistrar(tapped, options) },
+				List: func(ctx context.Context) (listings []registrartest.Listing, err error) {
+					entries, err := direct.List(ctx, options.Service)
+					for _, e := range entries {
+						listings = append(listings, registrartest.Listing{
+							ID: e.Metadata[nacos.InstanceIDKey], Address: e.IP, Port: e.Port, Weight: e.Weight, Metadata: e.Metadata,
+						})
+					}
+					return listings, err
+				},
+			}
+			if blind := persistent && s.lacksDetail || !persistent && s.revives; !blind {
+				evictor := newRegistrar(t, direct, options)
+				fixture.Evict = func(ctx context.Context, endpoint registrar.Endpoint) error {
+					return evictor.Withdraw(ctx, registrar.Registration{Instance: registrar.Instance{Endpoints: []registrar.Endpoint{endpoint}}})
+				}
+			}
+			return fixture
+		})
+	}
+}
+
+// through returns the URL of a proxy at which the tap sees what really crosses the network.
+func (s target) through(t *testing.T, tap *registrartest.Tap) string {
+	upstream, err := url.Parse(s.url)
+	must(t, err)
+	contextPath := upstream.Path
+	upstream.Path = ""
+	transport := &http.Transport{IdleConnTimeout: time.Second}
+	proxy := httptest.NewServer(tap.Handler(&httputil.ReverseProxy{
+		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(upstream) },
+		Transport: transport,
+		ErrorLog:  log.New(io.Discard, "", 0),
+	}, classify))
+	t.Cleanup(transport.CloseIdleConnections)
+	t.Cleanup(proxy.Close)
+	return proxy.URL + contextPath
+}
+
+func classify(r *http.Request) registrartest.Step {
+	switch query := r.URL.Query(); {
+	case strings.Contains(r.URL.Path, "/auth/"), query.Get("serviceName") == nacos.ProbeService:
+		return registrartest.Other
+	case r.Method == http.MethodDelete:
+		return registrartest.Deregister
+	case r.Method == http.MethodPost && !query.Has("heartBeat"):
+		return registrartest.Register
+	}
+	return registrartest.Heartbeat
+}
+
+func (s target) client(t *testing.T) *nacos.Client {
+	return newClient(t, nacos.Config{URL: s.url, Credentials: s.credentials})
+}
+
+func newClient(t *testing.T, config nacos.Config) *nacos.Client {
+	t.Helper()
+	client, err := nacos.NewClient(config)
+	must(t, err)
+	t.Cleanup(client.Close)
+	return client
+}
+
+func newOptions() nacos.Options {
+	return nacos.Options{
+		Service:      nacos.Service{Namespace: "public", Group: "nacos-registrar-test", Name: "wire-" + rand.Text(), Cluster: "DEFAULT"},
+		PortName:     registrartest.PortName,
+		Timings:      nacos.Timings{HeartbeatInterval: interval},
+		Installation: "wire-test",
+	}
+}
+
+func newRegistrar(t *testing.T, client *nacos.Client, options nacos.Options) *nacos.Registrar {
+	t.Helper()
+	made, err := nacos.NewRegistrar(client, options)
+	must(t, err)
+	t.Cleanup(func() {
+		if err := made.Close(); err != nil {
+			t.Errorf("Close: %v", err)
+		}
+	})
+	return made
+}
+
+func registration(address string) registrar.Registration {
+	return registrar.Registration{
+		Target: registrar.ReleaseTarget{Name: "orders", ReleaseID: "r1"},
+		Instance: registrar.Instance{
+			ID: "pod-" + address, Ready: true, Weight: 1,
+			Endpoints: []registrar.Endpoint{{PortName: registrartest.PortName, Address: address, Port: 9, Protocol: registrar.TCP}},
+		},
+	}
+}
+
+func register(t *testing.T, with *nacos.Registrar, what registrar.Registration) *nacos.Lease {
+	t.Helper()
+	lease, err := with.Register(t.Context(), what)
+	must(t, err)
+	return lease.(*nacos.Lease)
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// awaitList returns the first list of the service that satisfies done.
+func awaitList(t *testing.T, client *nacos.Client, service nacos.Service, done func([]nacos.Entry) bool) []nacos.Entry {
+	t.Helper()
+	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(interval / 2) {
+		entries, err := client.List(t.Context(), service)
+		must(t, err)
+		if done(entries) {
+			return entries
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("the list is still %+v", entries)
+		}
+	}
+}
+
+func holds(n int) func([]nacos.Entry) bool {
+	return func(entries []nacos.Entry) bool { return len(entries) == n }
+}
