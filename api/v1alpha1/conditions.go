@@ -39,7 +39,7 @@ const (
 	ReasonAccessDenied       = "AccessDenied"
 	ReasonInvalidSpec        = "InvalidSpec"
 	ReasonAddressInUse       = "AddressInUse"
-	ReasonLedgerFull         = "LedgerFull"
+	ReasonLedgerUnwritable   = "LedgerUnwritable"
 	ReasonServerNotFound     = "ServerNotFound"
 	// ReasonRegistering means that nothing is wrong: the request is about to be sent.
 	ReasonRegistering = "Registering"
@@ -120,7 +120,7 @@ func WaitingReasons() []string {
 		ReasonPodNotFound, ReasonPodUIDMismatch, ReasonRevisionChanged, ReasonReleaseMismatch,
 		ReasonPodTerminating, ReasonPodFinished, ReasonPodHasNoIP, ReasonIPFamilyNotFound,
 		ReasonPortNotFound, ReasonPortNotTCP, ReasonContainersNotReady, ReasonNodeLost, ReasonSuspended,
-		ReasonAccessDenied, ReasonInvalidSpec, ReasonAddressInUse, ReasonLedgerFull, ReasonServerNotFound,
+		ReasonAccessDenied, ReasonInvalidSpec, ReasonAddressInUse, ReasonLedgerUnwritable, ReasonServerNotFound,
 		ReasonRegistering, ReasonSecretNotFound, ReasonSecretInvalid, ReasonServerInvalid,
 		ReasonServerUnreachable, ReasonLoginFailed,
 	}

@@ -110,7 +110,7 @@ const (
 	RecoveryAutomatic Recovery = "Automatic"
 )
 
-// RegistrationPolicyStatus counts the selected pods that have not finished.
+// RegistrationPolicyStatus counts the selected pods that are neither finished nor being deleted.
 type RegistrationPolicyStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`

@@ -191,7 +191,7 @@ spec:
                 type: object
               url:
                 description: |-
-                  URL is Nacos's HTTP address. With no scheme it is http, and with no path /nacos.
+                  URL is Nacos's HTTP address. With no scheme it is http (https if tls is set), and with no path /nacos.
                   A live lease keeps the URL that it was registered at.
                 maxLength: 512
                 type: string

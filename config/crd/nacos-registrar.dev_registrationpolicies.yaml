@@ -394,8 +394,8 @@ spec:
             - template
             type: object
           status:
-            description: RegistrationPolicyStatus counts the selected pods that have
-              not finished.
+            description: RegistrationPolicyStatus counts the selected pods that are
+              neither finished nor being deleted.
             properties:
               conditions:
                 description: Conditions are Ready and Gated.

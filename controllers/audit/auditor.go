@@ -1,0 +1,186 @@
+// Package audit reads services back from Nacos. One list serves two ends: it feeds the Listed condition
+// of our live leases, and it shows the entries of ours that no registration holds, which are swept.
+package audit
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/go-logr/logr"
+	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"nacos-registrar.dev/nacos-registrar/controllers/lease"
+	"nacos-registrar.dev/nacos-registrar/controllers/ledger"
+	"nacos-registrar.dev/nacos-registrar/controllers/server"
+	"nacos-registrar.dev/nacos-registrar/internal/metrics"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
+)
+
+const (
+	// DefaultInterval is the time between lists of a service in which nothing happens.
+	DefaultInterval = time.Minute
+	// secondLook outlasts a default heartbeat interval, so a lost instance ends its lease before it is called offline.
+	secondLook = 6 * time.Second
+	// listsPerSecond bounds the lists to all servers together.
+	listsPerSecond = 25
+)
+
+// Auditor lists one service at a time.
+type Auditor struct {
+	Keeper   *lease.Keeper
+	Servers  *server.Pool
+	Ledger   *ledger.Ledger
+	Interval time.Duration
+	// OnSwept is called after orphans were removed from a service.
+	OnSwept func(service server.Service, removed int)
+
+	once sync.Once
+	pace *rate.Limiter
+
+	mu sync.Mutex
+	// cleanAt has the services that are being followed, each with when a list last showed nothing of ours.
+	cleanAt map[server.Service]time.Time
+}
+
+// Follow adds a service to those that are read back now and again.
+func (a *Auditor) Follow(service server.Service) { a.mark(service, time.Time{}) }
+
+func (a *Auditor) mark(service server.Service, cleanAt time.Time) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.cleanAt == nil {
+		a.cleanAt = map[server.Service]time.Time{}
+	}
+	a.cleanAt[service] = cleanAt
+}
+
+// Following returns the services that are being followed.
+func (a *Auditor) Following() []server.Service {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	services := make([]server.Service, 0, len(a.cleanAt))
+	for service := range a.cleanAt {
+		services = append(services, service)
+	}
+	return services
+}
+
+// Review lets go of the services in which nothing of ours is left, and follows all others.
+// It returns those that are new to it.
+func (a *Auditor) Review() (added []server.Service) {
+	inUse := a.Keeper.Services()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.Ledger.Prune(inUse, func(service server.Service) time.Time { return a.cleanAt[service] })
+	for service := range a.Ledger.Services() {
+		inUse[service] = true
+	}
+	followed := make(map[server.Service]time.Time, len(inUse))
+	for service := range inUse {
+		cleanAt, known := a.cleanAt[service]
+		if followed[service] = cleanAt; !known {
+			added = append(added, service)
+		}
+	}
+	a.cleanAt = followed
+	return added
+}
+
+// Reconcile reads one service back, and says when to do so again.
+func (a *Auditor) Reconcile(ctx context.Context, service server.Service) (reconcile.Result, error) {
+	a.mu.Lock()
+	_, followed := a.cleanAt[service]
+	a.mu.Unlock()
+	if !followed {
+		return reconcile.Result{}, nil
+	}
+	next := wait.Jitter(a.Interval, 0.2)
+	connection := a.Servers.Get(service.Server)
+	if !connection.Health().Ready() {
+		return reconcile.Result{RequeueAfter: next}, nil // The server's return brings us back sooner.
+	}
+	a.once.Do(func() { a.pace = rate.NewLimiter(listsPerSecond, 1) })
+	if err := a.pace.Wait(ctx); err != nil {
+		return reconcile.Result{}, err
+	}
+	if !a.audit(ctx, service, connection) {
+		next = min(next, secondLook)
+	}
+	return reconcile.Result{RequeueAfter: next}, nil
+}
+
+// audit reports whether the list settled everything.
+func (a *Auditor) audit(ctx context.Context, service server.Service, connection *server.Connection) bool {
+	listedAt := time.Now()
+	entries, err := connection.Client().List(ctx, service.Service)
+	if err != nil && !errors.Is(err, registrar.ErrUnauthorized) {
+		logr.FromContextOrDiscard(ctx).V(1).Info("Cannot list a service", "service", service.Name, "cause", registrar.Cause(err))
+		connection.Recheck()
+		return false
+	}
+	shown := byAddress(entries)
+	settled := true
+	for _, holding := range a.Keeper.Holdings(service) {
+		finding := denied
+		if err == nil {
+			finding = compare(holding.Entry, a.Keeper.Installation, shown[holding.Entry.Address])
+		}
+		if tooSoon := listedAt.Sub(holding.Since) < lease.ListLag; (tooSoon && finding != listed) || !a.Keeper.Report(holding, finding) {
+			settled = false
+		}
+	}
+	if err != nil {
+		return settled
+	}
+	return a.sweep(ctx, service, shown, listedAt) && settled
+}
+
+// sweep goes by the installation's mark and the address alone, since Nacos can show an earlier pod's UID.
+func (a *Auditor) sweep(ctx context.Context, service server.Service, shown map[netip.AddrPort][]nacos.Entry, listedAt time.Time) bool {
+	log := logr.FromContextOrDiscard(ctx).WithValues("server", service.Server.Name, "service", service.Name)
+	verdicts := map[lease.Verdict]int{}
+	for address, entries := range shown {
+		for _, entry := range entries {
+			if entry.Metadata[nacos.InstallationKey] != a.Keeper.Installation {
+				continue
+			}
+			verdict, err := a.Keeper.Evict(service, address, !entry.Ephemeral, listedAt)
+			if verdicts[verdict]++; err != nil {
+				log.Error(err, "Cannot remove an orphan", "address", address)
+			}
+		}
+	}
+	if removed := verdicts[lease.Removed]; removed > 0 {
+		log.Info("Removed orphans", "count", removed)
+		metrics.OrphansRemoved.WithLabelValues(service.Server.Name).Add(float64(removed))
+		a.OnSwept(service, removed)
+	}
+	if len(verdicts) == 0 {
+		a.mark(service, listedAt)
+	}
+	return verdicts[lease.Undecided] == 0
+}
+
+// byAddress leaves out what we cannot have written: host names, and other spellings of an IP.
+func byAddress(entries []nacos.Entry) map[netip.AddrPort][]nacos.Entry {
+	shown := make(map[netip.AddrPort][]nacos.Entry, len(entries))
+	for _, entry := range entries {
+		if address, ok := Address(entry); ok {
+			shown[address] = append(shown[address], entry)
+		}
+	}
+	return shown
+}
+
+// Address returns an entry's address, if it is spelled as we would spell it.
+func Address(entry nacos.Entry) (netip.AddrPort, bool) {
+	ip, err := netip.ParseAddr(entry.IP)
+	port := uint16(entry.Port)
+	return netip.AddrPortFrom(ip, port), err == nil && ip.String() == entry.IP && int(port) == entry.Port
+}

@@ -1,0 +1,70 @@
+package audit
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
+	"nacos-registrar.dev/nacos-registrar/controllers/lease"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+)
+
+// weightTolerance allows for Nacos 1.4, which raises a weight below 0.01 to that, and r-nacos's 32-bit floats.
+const weightTolerance = 0.01
+
+const stopSelfRegistration = "Stop the app from registering itself (in Spring: spring.cloud.nacos.discovery.register-enabled=false)."
+
+var (
+	listed = kube.Because(v1alpha1.ReasonListed, "Nacos shows the instance as it was registered.")
+	denied = kube.Because(v1alpha1.ReasonListDenied, "Nacos refuses to list the service, so it cannot be checked or swept. Give the controller's user read access to it.")
+
+	offline = kube.Because(v1alpha1.ReasonOffline,
+		"Nacos does not show the instance to consumers, which is what taking it offline does. Put it online in the Nacos console.")
+	offlineOrRemoved = kube.Because(v1alpha1.ReasonOffline,
+		"Nacos does not show the instance to consumers. If it was taken offline, put it online in the Nacos console; if it was removed, raise spec.lifecycle.")
+	duplicate   = kube.Because(v1alpha1.ReasonDuplicate, "The address is listed twice, because the app also registers itself. %s", stopSelfRegistration)
+	overwritten = kube.Because(v1alpha1.ReasonDuplicate,
+		"Another client registered the same address over ours. %s Then raise spec.lifecycle.", stopSelfRegistration)
+	unreachable = kube.Because(v1alpha1.ReasonUnhealthy,
+		"Nacos's own TCP probe of the address fails. Let Nacos reach the pod, or turn off the cluster's health check in Nacos.")
+	beatsMissed = kube.Because(v1alpha1.ReasonUnhealthy,
+		"Nacos takes the heartbeats but marks the instance unhealthy. Check that all its nodes get them; a 3.x cluster before 3.2.2 needs API v1.")
+)
+
+// compare judges our entry by what Nacos lists at its address.
+func compare(ours *lease.Entry, installation string, shown []nacos.Entry) kube.Cause {
+	switch {
+	case len(shown) == 0 && ours.Persistent:
+		return offlineOrRemoved
+	case len(shown) == 0:
+		return offline
+	case len(shown) > 1:
+		return duplicate
+	case shown[0].Metadata[nacos.InstallationKey] != installation:
+		return overwritten
+	case !shown[0].Healthy && ours.Persistent:
+		return unreachable
+	case !shown[0].Healthy:
+		return beatsMissed
+	case math.Abs(shown[0].Weight-ours.Weight) > weightTolerance:
+		return edited("Nacos shows weight %g, not %g", shown[0].Weight, ours.Weight)
+	}
+	published := ours.Published(installation)
+	if maps.Equal(published, shown[0].Metadata) {
+		return listed
+	}
+	// Only our own keys are named: what others wrote in Nacos is not ours to copy into Kubernetes.
+	for _, key := range slices.Sorted(maps.Keys(published)) {
+		if value, present := shown[0].Metadata[key]; !present || value != published[key] {
+			return edited("Nacos shows another value for the metadata key %.100q", key)
+		}
+	}
+	return edited("Nacos shows metadata that was not registered")
+}
+
+func edited(what string, args ...any) kube.Cause {
+	return kube.Because(v1alpha1.ReasonEdited, what+", as it does after an edit in its console, even one to an earlier pod at this address. "+
+		"Undo the edit there, or suspend this registration for two minutes, after which Nacos has forgotten it.", args...)
+}

@@ -1,0 +1,93 @@
+package cleanup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/audit"
+	"nacos-registrar.dev/nacos-registrar/controllers/lease"
+	"nacos-registrar.dev/nacos-registrar/controllers/ledger"
+	"nacos-registrar.dev/nacos-registrar/controllers/server"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
+)
+
+// withdrawAll removes the entries that status names, and those that only a list of the ledger's services
+// shows. Failing to remove an ephemeral entry is no error, since it expires.
+func (j *Job) withdrawAll(ctx context.Context, registrations []v1alpha1.InstanceRegistration) error {
+	pool := &server.Pool{Secrets: server.Secrets{Reader: j.Client, Namespace: j.Namespace}, OnProbe: func(server.ID, bool) {}}
+	defer pool.Close()
+	var servers v1alpha1.NacosServerList
+	if err := j.Client.List(ctx, &servers); err != nil {
+		return err
+	}
+	connector := server.Connector{Cache: j.Client, Pool: pool, OnConnect: func(string) {}}
+	for i := range servers.Items {
+		if _, err := connector.Reconcile(ctx, types.NamespacedName{Name: servers.Items[i].Name}); err != nil {
+			return err
+		}
+	}
+	record := &ledger.Ledger{Live: j.Client, Namespace: j.Namespace, Servers: pool, OnFound: func(server.Service) {}}
+	_, err := record.Load(ctx)
+	errs := []error{err}
+
+	persistent := record.Services()
+	stored := map[server.Service][]*lease.Entry{}
+	for i := range registrations {
+		if entry := lease.StoredEntry(&registrations[i]); entry != nil {
+			stored[entry.Service] = append(stored[entry.Service], entry)
+			persistent[entry.Service] = persistent[entry.Service] || entry.Persistent
+		}
+	}
+	checked := map[server.ID]error{}
+	for service := range persistent {
+		if _, done := checked[service.Server]; !done {
+			checked[service.Server] = check(ctx, pool, service.Server)
+		}
+		err := checked[service.Server]
+		if err == nil {
+			err = j.withdrawService(ctx, pool.Get(service.Server).Client(), service, stored[service])
+		}
+		if err != nil && persistent[service] {
+			errs = append(errs, fmt.Errorf("persistent entries may be left in service %q at %s: %s; run the clean-up again when Nacos answers",
+				service.Name, service.Server.URL, registrar.Cause(err)))
+		} else if err != nil {
+			j.Log.Info("Ephemeral entries are left to expire", "service", service.Name, "cause", registrar.Cause(err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// check saves waiting for one time-out after another from a server that is down.
+func check(ctx context.Context, pool *server.Pool, id server.ID) error {
+	if pool.Get(id) == nil {
+		if _, err := pool.Connect(ctx, server.Settings{ID: id}); err != nil {
+			return err
+		}
+	}
+	_, err := pool.Get(id).Client().Check(ctx)
+	return err
+}
+
+func (j *Job) withdrawService(ctx context.Context, client *nacos.Client, service server.Service, stored []*lease.Entry) error {
+	entries := map[netip.AddrPort]*lease.Entry{}
+	shown, listErr := client.List(ctx, service.Service)
+	for _, entry := range shown {
+		if address, ok := audit.Address(entry); ok && entry.Metadata[nacos.InstallationKey] == j.InstallationID {
+			entries[address] = &lease.Entry{Service: service, Address: address, Persistent: !entry.Ephemeral}
+		}
+	}
+	for _, entry := range stored {
+		entries[entry.Address] = entry
+	}
+	return errors.Join(listErr, each(slices.Collect(maps.Values(entries)), func(entry *lease.Entry) error {
+		return entry.Withdraw(ctx, client)
+	}))
+}

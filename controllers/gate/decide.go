@@ -1,0 +1,78 @@
+package gate
+
+import (
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/pods"
+)
+
+// Verdict is what a gate should be. The zero value leaves it alone.
+type Verdict struct {
+	Open   bool
+	Reason string
+}
+
+// Released opens a gate that nothing stands behind any more.
+var Released = Verdict{Open: true, Reason: v1alpha1.GateReleased}
+
+// The messages name no cause, so that a gate is written only when it moves.
+var messages = map[string]string{
+	v1alpha1.GateRegistered:          "The pod is registered in Nacos.",
+	v1alpha1.GatePolicyRegistered:    "The pod is registered in Nacos.",
+	v1alpha1.GateNotRegistered:       "The pod is not registered in Nacos. kubectl get ireg, or kubectl nacos explain, says why.",
+	v1alpha1.GatePolicyNotRegistered: "The pod is not registered in Nacos. kubectl get ireg, or kubectl nacos explain, says why.",
+	v1alpha1.GateRegistrationDeleted: "The pod's last InstanceRegistration was deleted. Create another to make it ready.",
+	v1alpha1.GateReleased:            "Nothing registers this pod in Nacos any more, so the gate no longer holds it back.",
+}
+
+// decide judges a pod by its registrations, and by the policies that select it but have made none yet.
+func decide(pod *pods.Pod, registrations []*v1alpha1.InstanceRegistration, pendingPolicies int) Verdict {
+	if len(registrations)+pendingPolicies == 0 {
+		return uncovered(pod)
+	}
+	open, handWritten, anyLeased := pod.GateOpen || pendingPolicies == 0, false, false
+	for _, registration := range registrations {
+		open = open && permits(pod, &registration.Status)
+		handWritten = handWritten || registration.Policy() == ""
+		anyLeased = anyLeased || leased(pod, &registration.Status)
+	}
+	switch {
+	case open && !anyLeased:
+		return Verdict{} // It is open for an earlier reason, which still stands.
+	case handWritten && open:
+		return Verdict{true, v1alpha1.GateRegistered}
+	case handWritten:
+		return Verdict{false, v1alpha1.GateNotRegistered}
+	case open:
+		return Verdict{true, v1alpha1.GatePolicyRegistered}
+	default:
+		return Verdict{false, v1alpha1.GatePolicyNotRegistered}
+	}
+}
+
+// permits reports whether one registration lets the gate be open.
+func permits(pod *pods.Pod, status *v1alpha1.InstanceRegistrationStatus) bool {
+	if leased(pod, status) && status.Phase == v1alpha1.PhaseRegistered {
+		return true
+	}
+	// One that never had a lease closes no open gate, so that a mistyped second policy stops no fleet.
+	return pod.GateOpen && (!leased(pod, status) || status.Kept)
+}
+
+func leased(pod *pods.Pod, status *v1alpha1.InstanceRegistrationStatus) bool {
+	return status.Pod.UID == pod.UID && status.Pod.Leased
+}
+
+// uncovered tells from the gate's last reason what the pod has lost.
+func uncovered(pod *pods.Pod) Verdict {
+	switch pod.GateReason {
+	case v1alpha1.GateRegistered, v1alpha1.GateNotRegistered:
+		return Verdict{false, v1alpha1.GateRegistrationDeleted}
+	case v1alpha1.GatePolicyRegistered, v1alpha1.GatePolicyNotRegistered:
+		return Released
+	case "":
+		if pod.AnnotationSet.Has(v1alpha1.InjectedAnnotation) {
+			return Released
+		}
+	}
+	return Verdict{}
+}

@@ -1,0 +1,139 @@
+// Package gate is the one writer of pods' readiness gates. It goes by stored status alone, so a gate
+// never says more than the next leader would know.
+package gate
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
+	"nacos-registrar.dev/nacos-registrar/controllers/pods"
+	"nacos-registrar.dev/nacos-registrar/controllers/policy"
+)
+
+// Reconciler keeps one pod's gate at a time.
+type Reconciler struct {
+	Client   client.Client
+	Live     client.Reader
+	Policies *policy.Index
+
+	writes kube.Writes
+}
+
+// Reconcile takes a pod's key.
+func (r *Reconciler) Reconcile(ctx context.Context, key types.NamespacedName) (reconcile.Result, error) {
+	pod := r.Policies.Pods.Get(key)
+	if pod == nil || !pod.Gated {
+		return reconcile.Result{}, nil
+	}
+	if r.writes.Unseen(key, pod.ResourceVersion) {
+		return kube.AwaitCache()
+	}
+	verdict, err := r.judge(ctx, pod)
+	if err != nil || verdict == (Verdict{}) || verdict == (Verdict{pod.GateOpen, pod.GateReason}) {
+		return reconcile.Result{}, err
+	}
+	if verdict == Released {
+		if pod.Terminating || pod.Finished {
+			return reconcile.Result{}, nil
+		}
+		if selected, err := r.selectedAfterAll(ctx, pod); err != nil {
+			return reconcile.Result{}, err
+		} else if selected {
+			return reconcile.Result{RequeueAfter: time.Second}, nil
+		}
+	}
+	written, err := Set(ctx, r.Client, pod, verdict)
+	if err != nil || written == nil {
+		return reconcile.Result{}, err
+	}
+	r.writes.Record(written)
+	logr.FromContextOrDiscard(ctx).V(1).Info("Gate changed", "namespace", key.Namespace, "pod", key.Name, "reason", verdict.Reason)
+	return reconcile.Result{}, nil
+}
+
+func (r *Reconciler) judge(ctx context.Context, pod *pods.Pod) (Verdict, error) {
+	all, err := kube.RegistrationsOf(ctx, r.Client, pod.Key())
+	if err != nil {
+		return Verdict{}, err
+	}
+	all = slices.DeleteFunc(all, func(registration v1alpha1.InstanceRegistration) bool {
+		return registration.DeletionTimestamp != nil || (registration.Policy() != "" && !r.Policies.Covers(&registration, pod))
+	})
+	registrations := make([]*v1alpha1.InstanceRegistration, len(all))
+	for i := range all {
+		registrations[i] = &all[i]
+	}
+	pending := 0
+	for _, selecting := range r.Policies.Selecting(pod) {
+		if policy.RegistrationFor(selecting, pod, all) == nil {
+			pending++
+		}
+	}
+	return decide(pod, registrations, pending), nil
+}
+
+// selectedAfterAll asks the API server, because the replica whose webhook added the gate may know of a
+// policy that our cache has yet to show.
+func (r *Reconciler) selectedAfterAll(ctx context.Context, pod *pods.Pod) (bool, error) {
+	if pod.GateReason != "" {
+		return false, nil
+	}
+	var policies v1alpha1.RegistrationPolicyList
+	err := r.Live.List(ctx, &policies, client.InNamespace(pod.Namespace))
+	return slices.ContainsFunc(policies.Items, func(p v1alpha1.RegistrationPolicy) bool {
+		selector, _ := p.PodSelector() // An invalid one selects nothing.
+		return p.DeletionTimestamp == nil && selector.Matches(pod.LabelSet)
+	}), err
+}
+
+type gatePatch struct {
+	Metadata struct {
+		UID types.UID `json:"uid"`
+	} `json:"metadata"`
+	Status struct {
+		Conditions []gateCondition `json:"conditions"`
+	} `json:"status"`
+}
+
+type gateCondition struct {
+	Type               corev1.PodConditionType `json:"type"`
+	Status             metav1.ConditionStatus  `json:"status"`
+	Reason             string                  `json:"reason"`
+	Message            string                  `json:"message"`
+	LastTransitionTime metav1.Time             `json:"lastTransitionTime,omitzero"`
+}
+
+// Set patches the gate's condition alone, and only on this incarnation of the pod. It returns the pod as
+// written, or nil if that incarnation is gone.
+func Set(ctx context.Context, c client.Client, pod *pods.Pod, verdict Verdict) (*corev1.Pod, error) {
+	condition := gateCondition{
+		Type: v1alpha1.ReadinessGate, Status: kube.Status(verdict.Open), Reason: verdict.Reason, Message: messages[verdict.Reason],
+	}
+	if pod.GateReason == "" || pod.GateOpen != verdict.Open {
+		condition.LastTransitionTime = metav1.Now()
+	}
+	var patch gatePatch
+	patch.Metadata.UID, patch.Status.Conditions = pod.UID, []gateCondition{condition}
+	body, err := json.Marshal(patch)
+	if err != nil {
+		return nil, err
+	}
+	written := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name}}
+	err = c.Status().Patch(ctx, written, client.RawPatch(types.StrategicMergePatchType, body))
+	if cause, _ := apierrors.StatusCause(err, metav1.CauseTypeFieldValueInvalid); apierrors.IsNotFound(err) || cause.Field == "metadata.uid" {
+		return nil, nil
+	}
+	return written, err
+}

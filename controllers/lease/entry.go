@@ -1,0 +1,155 @@
+package lease
+
+import (
+	"context"
+	"maps"
+	"net/netip"
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/server"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
+)
+
+const portName = "service"
+
+// Entry is one instance in Nacos. It is shared, and never changed.
+type Entry struct {
+	Service    server.Service
+	Persistent bool
+	Address    netip.AddrPort
+	Pod        types.UID
+	Node       string
+	Target     registrar.ReleaseTarget
+
+	Weight   float64
+	Metadata map[string]string
+	Timings  nacos.Timings
+}
+
+// NewEntry returns the entry that a registration's spec asks for.
+func NewEntry(spec *v1alpha1.InstanceRegistrationSpec, serverURL string, pod types.UID, node string, address netip.AddrPort) *Entry {
+	entry := &Entry{
+		Service:    ServiceOf(spec, serverURL),
+		Persistent: spec.Mode == v1alpha1.ModePersistent,
+		Address:    address, Pod: pod, Node: node,
+		Target: registrar.ReleaseTarget(spec.ReleaseTarget),
+		Weight: 1, Metadata: spec.Metadata, Timings: timingsOf(spec.Lease),
+	}
+	if spec.Weight != nil {
+		entry.Weight = *spec.Weight
+	}
+	return entry
+}
+
+// ServiceOf returns the service that a registration's spec names.
+func ServiceOf(spec *v1alpha1.InstanceRegistrationSpec, serverURL string) server.Service {
+	target := spec.Nacos
+	return server.Service{
+		Server:  server.ID{Name: target.Server, URL: serverURL},
+		Service: nacos.Service{Namespace: target.Namespace, Group: target.Group, Name: target.Service, Cluster: target.Cluster},
+	}
+}
+
+// StoredEntry returns the entry that a registration's status says Nacos holds, or nil.
+func StoredEntry(object *v1alpha1.InstanceRegistration) *Entry {
+	status := &object.Status
+	if status.Instance == nil || (status.Phase != v1alpha1.PhaseRegistered && !status.Kept) {
+		return nil
+	}
+	address, err := netip.ParseAddrPort(status.Instance.Address)
+	if err != nil {
+		return nil
+	}
+	entry := NewEntry(&object.Spec, status.Instance.ServerURL, status.Pod.UID, status.Instance.Node, address)
+	entry.Weight, entry.Metadata, entry.Timings = status.Instance.Weight, status.Instance.Metadata, timingsOf(status.Instance.Lease)
+	return entry
+}
+
+// Instance returns the entry as status stores it.
+func (e *Entry) Instance() *v1alpha1.Instance {
+	if e == nil {
+		return nil
+	}
+	return &v1alpha1.Instance{
+		Address: e.Address.String(), ServerURL: e.Service.Server.URL, Node: e.Node,
+		Weight: e.Weight, Metadata: e.Metadata,
+		Lease: v1alpha1.LeaseTimings{
+			HeartbeatInterval: &metav1.Duration{Duration: e.Timings.HeartbeatInterval},
+			HeartbeatTimeout:  &metav1.Duration{Duration: e.Timings.HeartbeatTimeout},
+			DeleteTimeout:     &metav1.Duration{Duration: e.Timings.DeleteTimeout},
+		},
+	}
+}
+
+// StoredIn reports whether the status holds what a withdrawal of this entry would need.
+func (e *Entry) StoredIn(status *v1alpha1.InstanceRegistrationStatus) bool {
+	return status.Instance != nil && status.Pod.UID == e.Pod &&
+		status.Instance.ServerURL == e.Service.Server.URL && status.Instance.Address == e.Address.String()
+}
+
+// Validate returns what the adapter would refuse.
+func (e *Entry) Validate(installation string) error {
+	return nacos.Validate(e.options(installation), e.registration())
+}
+
+// Published returns the metadata that goes out, with our marks and the timings.
+func (e *Entry) Published(installation string) map[string]string {
+	return nacos.PublishedMetadata(e.options(installation), e.registration().Instance)
+}
+
+// Withdraw sends one deregistration. In a running controller only the keeper may, since it knows the holders.
+func (e *Entry) Withdraw(ctx context.Context, client *nacos.Client) error {
+	adapter, err := nacos.NewRegistrar(client, e.options(""))
+	if err != nil {
+		return err
+	}
+	return adapter.Withdraw(ctx, e.registration())
+}
+
+func (e *Entry) options(installation string) nacos.Options {
+	return nacos.Options{
+		Service: e.Service.Service, PortName: portName, Persistent: e.Persistent, Timings: e.Timings, Installation: installation,
+	}
+}
+
+func (e *Entry) registration() registrar.Registration {
+	port := int(e.Address.Port())
+	return registrar.Registration{
+		Target: e.Target,
+		Instance: registrar.Instance{
+			ID:        string(e.Pod) + "-" + strconv.Itoa(port),
+			Ready:     true,
+			Endpoints: []registrar.Endpoint{{PortName: portName, Address: e.Address.Addr().String(), Port: port, Protocol: registrar.TCP}},
+			Weight:    e.Weight,
+			Metadata:  e.Metadata,
+		},
+	}
+}
+
+func (e *Entry) sameEndpoint(other *Entry) bool {
+	return e.Pod == other.Pod && e.Address == other.Address
+}
+
+func (e *Entry) sameValues(other *Entry) bool {
+	return e.Weight == other.Weight && e.Timings == other.Timings && maps.Equal(e.Metadata, other.Metadata)
+}
+
+// on returns the entry as it would be on another server.
+func (e *Entry) on(id server.ID) *Entry {
+	if e.Service.Server == id {
+		return e
+	}
+	moved := *e
+	moved.Service.Server = id
+	return &moved
+}
+
+func timingsOf(stored v1alpha1.LeaseTimings) (t nacos.Timings) {
+	t.HeartbeatInterval, t.HeartbeatTimeout, t.DeleteTimeout = stored.Durations()
+	return t
+}

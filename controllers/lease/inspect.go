@@ -1,0 +1,150 @@
+package lease
+
+import (
+	"errors"
+	"net/netip"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
+	"nacos-registrar.dev/nacos-registrar/controllers/server"
+	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
+)
+
+// ListLag is how far a list may trail a write.
+const ListLag = 3 * time.Second
+
+// Holding is a live lease.
+type Holding struct {
+	Key   types.NamespacedName
+	Entry *Entry
+	Since time.Time
+}
+
+// Holdings returns the live leases in a service.
+func (k *Keeper) Holdings(service server.Service) []Holding {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	var holdings []Holding
+	for _, s := range k.slots[nameOf(service.Service)] {
+		for _, r := range s.holders {
+			if r.lease != nil && r.held.Service == service {
+				holdings = append(holdings, Holding{Key: r.key, Entry: r.held, Since: r.leasedAt})
+			}
+		}
+	}
+	return holdings
+}
+
+// Report records what a list showed of a lease, and returns false if it must be seen again to count.
+// A fault must be found twice running, because a busy Nacos lists late, and a lost lease soon ends by itself.
+func (k *Keeper) Report(holding Holding, finding kube.Cause) (settled bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	r := k.records[holding.Key]
+	if r == nil || r.lease == nil || r.held != holding.Entry {
+		return true
+	}
+	settled = finding.Reason == v1alpha1.ReasonListed || finding == r.suspected || finding == r.listed
+	if r.suspected = finding; settled && finding != r.listed {
+		r.listed = finding
+		k.OnFinding(r.key)
+	}
+	return settled
+}
+
+// Services returns the services that any registration lists in, or would.
+func (k *Keeper) Services() map[server.Service]bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	services := map[server.Service]bool{}
+	k.eachRecord(func(r *record) {
+		if r.wish.Service.Server.URL != "" {
+			services[r.wish.Service] = true
+		}
+		if r.held != nil {
+			services[r.held.Service] = true
+		}
+	})
+	return services
+}
+
+// Verdict is what became of an entry that the sweep suspected.
+type Verdict int
+
+const (
+	// Held means that a registration holds the address.
+	Held Verdict = iota
+	// Removed means that the entry was an orphan, and has been deregistered.
+	Removed
+	// Undecided means that the list may be out of date, or that the deregistration did not succeed.
+	Undecided
+)
+
+// Evict deregisters an entry of ours, seen in a list that began at listedAt, unless its address is held.
+// The address stays closed meanwhile, so that the request cannot remove a new holder.
+func (k *Keeper) Evict(service server.Service, address netip.AddrPort, persistent bool, listedAt time.Time) (Verdict, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	known := k.slots[nameOf(service.Service)][address]
+	switch {
+	case known != nil && len(known.holders) > 0:
+		return Held, nil
+	case known != nil && (known.sweeping || known.leftAt.After(listedAt.Add(-ListLag))):
+		return Undecided, nil
+	case !k.mayWrite() || time.Since(listedAt) > departureMemory-ListLag:
+		return Undecided, nil
+	}
+	entry := &Entry{Service: service, Address: address, Persistent: persistent}
+	s := k.slot(service.Service, address)
+	s.sweeping = true
+	k.inFlight.Add(1)
+	k.mu.Unlock()
+	err := k.deregister(entry)
+	k.inFlight.Done()
+	k.mu.Lock()
+	s.sweeping = false
+	k.reopen(entry, s, departure{requested: true, uncertain: err != nil})
+	switch {
+	case errors.Is(err, errStaleLock):
+		return Undecided, nil
+	case err != nil:
+		return Undecided, errors.New(registrar.Cause(err))
+	default:
+		return Removed, nil
+	}
+}
+
+// Count is the number of one server's registrations in each state.
+type Count struct {
+	Phases map[v1alpha1.Phase]int
+	// Unlisted are Registered, but not shown by Nacos as they were registered.
+	Unlisted int
+}
+
+// Counts returns the registrations of each NacosServer.
+func (k *Keeper) Counts() map[string]Count {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	counts := map[string]Count{}
+	for _, r := range k.records {
+		name := r.wish.Service.Server.Name
+		count, ok := counts[name]
+		if !ok {
+			count.Phases = map[v1alpha1.Phase]int{}
+		}
+		count.Phases[r.phase()]++
+		if r.lease != nil && Unlisted(r.listed) {
+			count.Unlisted++
+		}
+		counts[name] = count
+	}
+	return counts
+}
+
+// Unlisted reports whether a finding shows a fault, rather than success or ignorance.
+func Unlisted(finding kube.Cause) bool {
+	return finding.Present() && finding.Reason != v1alpha1.ReasonListed && finding.Reason != v1alpha1.ReasonListDenied
+}

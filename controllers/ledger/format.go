@@ -1,0 +1,90 @@
+package ledger
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"nacos-registrar.dev/nacos-registrar/controllers/server"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+)
+
+const (
+	dataKey       = "ledger.json"
+	formatVersion = 1
+)
+
+type document struct {
+	Version int            `json:"version"`
+	Servers []serverRecord `json:"servers"`
+}
+
+// serverRecord carries the settings, so that entries can be reached after their NacosServer is gone.
+type serverRecord struct {
+	server.Settings
+	Services []serviceRecord `json:"services"`
+}
+
+type serviceRecord struct {
+	Namespace  string `json:"namespace"`
+	Group      string `json:"group"`
+	Name       string `json:"name"`
+	Cluster    string `json:"cluster"`
+	Persistent bool   `json:"persistent,omitempty"`
+}
+
+func recordOf(service server.Service, persistent bool) serviceRecord {
+	return serviceRecord{service.Namespace, service.Group, service.Name, service.Cluster, persistent}
+}
+
+func (s serviceRecord) on(id server.ID) server.Service {
+	return server.Service{Server: id, Service: nacos.Service{Namespace: s.Namespace, Group: s.Group, Name: s.Name, Cluster: s.Cluster}}
+}
+
+// sizeOf is the most that a service adds to the document, its server's few bytes aside.
+func sizeOf(service server.Service) int {
+	text, _ := json.Marshal(recordOf(service, true)) // Strings always marshal.
+	return len(text) + len(",")
+}
+
+func decode(text string) ([]serverRecord, error) {
+	if text == "" {
+		return nil, nil
+	}
+	var stored document
+	if err := json.Unmarshal([]byte(text), &stored); err != nil {
+		return nil, fmt.Errorf("%s is not valid: %w", dataKey, err)
+	}
+	if stored.Version != formatVersion {
+		return nil, fmt.Errorf("%s has format version %d, and this controller reads only %d", dataKey, stored.Version, formatVersion)
+	}
+	return stored.Servers, nil
+}
+
+// encode always gives the same text for the same services, so that an unchanged ledger is not written.
+func encode(services map[server.Service]bool, pool *server.Pool) (string, error) {
+	stored := document{Version: formatVersion, Servers: []serverRecord{}}
+	for _, service := range slices.SortedFunc(maps.Keys(services), compare) {
+		if n := len(stored.Servers); n == 0 || stored.Servers[n-1].ID != service.Server {
+			settings := server.Settings{ID: service.Server}
+			if connection := pool.Get(service.Server); connection != nil {
+				settings = connection.Settings()
+			}
+			stored.Servers = append(stored.Servers, serverRecord{Settings: settings})
+		}
+		last := &stored.Servers[len(stored.Servers)-1]
+		last.Services = append(last.Services, recordOf(service, services[service]))
+	}
+	text, err := json.Marshal(stored)
+	return string(text), err
+}
+
+func compare(a, b server.Service) int {
+	return cmp.Or(
+		cmp.Compare(a.Server.Name, b.Server.Name), cmp.Compare(a.Server.URL, b.Server.URL),
+		cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Group, b.Group),
+		cmp.Compare(a.Name, b.Name), cmp.Compare(a.Cluster, b.Cluster),
+	)
+}

@@ -1,0 +1,252 @@
+// Package ledger keeps a durable, bounded record of the services that this installation writes to.
+//
+// Nacos cannot be asked for "everything of ours", and a persistent entry never expires. If its
+// registration is force-deleted while no controller runs, only this record tells the sweep where to look.
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
+	"nacos-registrar.dev/nacos-registrar/controllers/server"
+)
+
+// Name is the ConfigMap, in the controller's namespace, that holds the ledger.
+const Name = "nacos-registrar-ledger"
+
+const (
+	// maxBytes keeps the ConfigMap under its limit of 1 MiB. Ephemeral services may fill only half:
+	// their entries expire by themselves, so they go unrecorded rather than crowd out persistent ones.
+	maxBytes = 800 << 10
+	// idleAfter is how long a service stays after its last use. By then an ephemeral entry has expired.
+	idleAfter = 4 * time.Minute
+)
+
+// Ledger is the record in memory, and its copy in a ConfigMap.
+type Ledger struct {
+	// Live reads past the cache, and Writer writes only while the lock is fresh.
+	Live      client.Reader
+	Writer    client.Writer
+	Namespace string
+	Servers   *server.Pool
+	// OnDirty asks for a [Ledger.Sync], urgently if a registration waits for it. It must only enqueue.
+	OnDirty func(urgent bool)
+	// OnSettled names a registration whose wait for the ledger may be over.
+	OnSettled func(types.NamespacedName)
+	// OnFound names a service that was read from the ConfigMap.
+	OnFound func(server.Service)
+
+	syncing sync.Mutex
+
+	mu       sync.Mutex
+	services map[server.Service]*usage
+	// removed are forgotten in memory, and perhaps not yet in the ConfigMap.
+	removed map[server.Service]bool
+	bytes   int
+	waiters map[types.NamespacedName]bool
+	failure error
+}
+
+type usage struct {
+	persistent bool
+	// durable is true once the ConfigMap has the service as persistent.
+	durable bool
+	used    time.Time
+}
+
+// Note records that a registration lists in a service, and reports whether it may go ahead. A persistent
+// one may not until the record is stored; the cause then says why, if that is not imminent.
+func (l *Ledger) Note(registration types.NamespacedName, service server.Service, persistent bool) (bool, kube.Cause) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	known, budget := l.services[service], maxBytes
+	if !persistent {
+		budget /= 2
+	}
+	if known == nil && l.bytes+sizeOf(service) <= budget {
+		known = l.add(service)
+		l.OnDirty(false)
+	}
+	if known != nil {
+		known.used, known.persistent = time.Now(), known.persistent || persistent
+	}
+	if !persistent || (known != nil && known.durable) {
+		return true, kube.Cause{}
+	}
+
+	if l.waiters == nil {
+		l.waiters = map[types.NamespacedName]bool{}
+	}
+	l.waiters[registration] = true
+	switch {
+	case known == nil:
+		return false, kube.Because(v1alpha1.ReasonLedgerUnwritable,
+			"ConfigMap %s/%s, which records the services written to, is full. Delete unused registrations, or use mode Ephemeral.", l.Namespace, Name)
+	case l.failure != nil:
+		return false, kube.Because(v1alpha1.ReasonLedgerUnwritable,
+			"A persistent service must be recorded first, and that failed: %.300v. Repair ConfigMap %s/%s, or the controller's right to it.", l.failure, l.Namespace, Name)
+	default:
+		l.OnDirty(true)
+		return false, kube.Cause{}
+	}
+}
+
+func (l *Ledger) add(service server.Service) *usage {
+	if l.services == nil {
+		l.services = map[server.Service]*usage{}
+	}
+	delete(l.removed, service)
+	l.services[service] = &usage{used: time.Now()}
+	l.bytes += sizeOf(service)
+	return l.services[service]
+}
+
+// Services returns the recorded services, each with whether it had persistent entries.
+func (l *Ledger) Services() map[server.Service]bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	services := make(map[server.Service]bool, len(l.services))
+	for service, known := range l.services {
+		services[service] = known.persistent
+	}
+	return services
+}
+
+// Prune forgets the services that have been out of use for a while, and in which nothing of ours can be
+// left: ephemeral ones, and persistent ones that a list has shown to be clean since their last use.
+func (l *Ledger) Prune(inUse map[server.Service]bool, cleanAt func(server.Service) time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for service, known := range l.services {
+		if inUse[service] {
+			known.used = time.Now()
+			continue
+		}
+		settled := known.used.Add(idleAfter)
+		if time.Now().Before(settled) || (known.persistent && cleanAt(service).Before(settled)) {
+			continue
+		}
+		if l.removed == nil {
+			l.removed = map[server.Service]bool{}
+		}
+		delete(l.services, service)
+		l.removed[service] = true
+		l.bytes -= sizeOf(service)
+		l.OnDirty(false)
+	}
+}
+
+// Reset forgets what is in memory, which another leader may outdate.
+func (l *Ledger) Reset() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.services, l.removed, l.waiters, l.failure, l.bytes = nil, nil, nil, nil, 0
+}
+
+// Load reads the ConfigMap into memory, and connects to the servers that only it still knows.
+func (l *Ledger) Load(ctx context.Context) (*corev1.ConfigMap, error) {
+	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: l.Namespace, Name: Name}}
+	if err := l.Live.Get(ctx, client.ObjectKeyFromObject(stored), stored); err != nil && !apierrors.IsNotFound(err) {
+		return nil, err
+	}
+	servers, err := decode(stored.Data[dataKey])
+	if err != nil {
+		return nil, err
+	}
+	for _, recorded := range servers {
+		found := l.merge(recorded)
+		if len(found) > 0 && l.Servers.Get(recorded.ID) == nil {
+			if _, err := l.Servers.Connect(ctx, recorded.Settings); err != nil {
+				return nil, fmt.Errorf("server %s: %w", recorded.Name, err)
+			}
+		}
+		for _, service := range found {
+			l.OnFound(service)
+		}
+	}
+	return stored, nil
+}
+
+func (l *Ledger) merge(recorded serverRecord) (found []server.Service) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, entry := range recorded.Services {
+		service := entry.on(recorded.ID)
+		if l.removed[service] {
+			continue
+		}
+		known := l.services[service]
+		if known == nil {
+			known, found = l.add(service), append(found, service)
+		}
+		known.persistent, known.durable = known.persistent || entry.Persistent, entry.Persistent
+	}
+	return found
+}
+
+// Sync merges memory and the ConfigMap. One that cannot be read is never overwritten.
+func (l *Ledger) Sync(ctx context.Context) error {
+	l.syncing.Lock()
+	defer l.syncing.Unlock()
+	err := l.store(ctx)
+
+	l.mu.Lock()
+	if !apierrors.IsConflict(err) {
+		l.failure = err
+	}
+	waiters := l.waiters
+	l.waiters = nil
+	l.mu.Unlock()
+	for registration := range waiters {
+		l.OnSettled(registration)
+	}
+	return err
+}
+
+func (l *Ledger) store(ctx context.Context) error {
+	stored, err := l.Load(ctx)
+	if err != nil {
+		return err
+	}
+	l.mu.Lock()
+	removed := maps.Clone(l.removed)
+	l.mu.Unlock()
+	services := l.Services()
+	text, err := encode(services, l.Servers)
+	if err != nil {
+		return err
+	}
+	unchanged := text == stored.Data[dataKey] || (len(services) == 0 && stored.ResourceVersion == "")
+	stored.Data = map[string]string{dataKey: text}
+	switch {
+	case unchanged:
+	case stored.ResourceVersion == "":
+		err = l.Writer.Create(ctx, stored)
+	default:
+		err = l.Writer.Update(ctx, stored)
+	}
+	if err != nil {
+		return err
+	}
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for service, persistent := range services {
+		if known := l.services[service]; known != nil {
+			known.durable = persistent
+		}
+	}
+	maps.DeleteFunc(l.removed, func(service server.Service, _ bool) bool { return removed[service] })
+	return nil
+}

@@ -1,0 +1,205 @@
+package controllers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	coordinationv1client "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
+	"nacos-registrar.dev/nacos-registrar/controllers/leader"
+	"nacos-registrar.dev/nacos-registrar/controllers/pods"
+)
+
+// NewScheme returns the kinds that the controller knows.
+func NewScheme() (*runtime.Scheme, error) {
+	scheme := runtime.NewScheme()
+	return scheme, errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme))
+}
+
+// NewManager returns a manager that runs the controller, and completes options.Identity. It sets the
+// scheme and cache of base. Leave base's leader election off: the controller holds its own, so any
+// further runnable runs on every replica.
+func NewManager(ctx context.Context, config *rest.Config, base manager.Options, options *Options) (manager.Manager, error) {
+	if err := options.Validate(); err != nil {
+		return nil, err
+	}
+	watchClient, err := wrappedClient(config, func(next http.RoundTripper) http.RoundTripper { return patientTransport{next} })
+	if err != nil {
+		return nil, err
+	}
+	if base.Scheme, err = NewScheme(); err != nil {
+		return nil, err
+	}
+	base.Cache = cacheOptions(options.Namespace, watchClient)
+	mgr, err := manager.New(config, base)
+	if meta.IsNoMatchError(err) {
+		return nil, fmt.Errorf("the CRDs are not installed; run kubectl apply -f config/crd/: %w", err)
+	} else if err != nil {
+		return nil, err
+	}
+	if err := options.Complete(ctx, mgr.GetAPIReader()); err != nil {
+		return nil, err
+	}
+	return mgr, setup(ctx, mgr, watchClient, *options)
+}
+
+func setup(ctx context.Context, mgr manager.Manager, watchClient *http.Client, options Options) error {
+	election, err := newElection(mgr, options)
+	if err != nil {
+		return err
+	}
+	fenced, err := fencedClient(mgr, election)
+	if err != nil {
+		return err
+	}
+	podInformer, err := newPodInformer(mgr.GetConfig(), watchClient)
+	if err != nil {
+		return err
+	}
+	c := newController(world{
+		client: fenced, live: mgr.GetAPIReader(), pods: pods.Store{Indexer: podInformer.GetIndexer()},
+		events: mgr.GetEventRecorder("nacos-registrar"), log: mgr.GetLogger(), fresh: election.Fresh,
+	}, options)
+	election.Candidate = c
+
+	errs := []error{c.audits.addTo(mgr), c.ledgerWrites.addTo(mgr)}
+	for _, l := range c.keyedLoops() {
+		errs = append(errs, l.addTo(mgr))
+	}
+	handlers, err := c.watch(ctx, mgr, podInformer)
+	var synced atomic.Bool
+	return errors.Join(append(errs, err,
+		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+			podInformer.RunWithContext(ctx)
+			return nil
+		})),
+		// A replica campaigns only once it could take over.
+		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+			if !toolscache.WaitForCacheSync(ctx.Done(), handlers...) {
+				return nil
+			}
+			synced.Store(true)
+			return election.Start(ctx)
+		})),
+		// Liveness depends on nothing outside: a restart would stop the heartbeats.
+		mgr.AddHealthzCheck("process", healthz.Ping),
+		mgr.AddReadyzCheck("caches", func(*http.Request) error {
+			if !synced.Load() {
+				return errors.New("the caches are not complete")
+			}
+			return nil
+		}),
+	)...)
+}
+
+// watch connects the informers to the triggers.
+func (c *controller) watch(ctx context.Context, mgr manager.Manager, podInformer toolscache.SharedIndexInformer) ([]toolscache.InformerSynced, error) {
+	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.InstanceRegistration{}, kube.PodField, kube.IndexByPod); err != nil {
+		return nil, err
+	}
+	podHandler, err := podInformer.AddEventHandler(onChange(c.podChanged))
+	if err != nil {
+		return nil, err
+	}
+	synced := []toolscache.InformerSynced{podHandler.HasSynced}
+	for kind, handler := range map[client.Object]toolscache.ResourceEventHandler{
+		&v1alpha1.InstanceRegistration{}: onChange(c.registrationChanged),
+		&v1alpha1.RegistrationPolicy{}:   onChange(c.policyChanged),
+		&v1alpha1.NacosServer{}:          onChange(c.serverChanged),
+		&corev1.Secret{}:                 onChange(c.secretChanged),
+		&corev1.Namespace{}:              onChange(c.namespaceChanged),
+		&corev1.Node{}:                   onChange(c.nodeChanged),
+	} {
+		informer, err := mgr.GetCache().GetInformer(ctx, kind)
+		if err != nil {
+			return nil, err
+		}
+		added, err := informer.AddEventHandler(handler)
+		if err != nil {
+			return nil, err
+		}
+		synced = append(synced, added.HasSynced)
+	}
+	return synced, nil
+}
+
+func onChange[T any](changed func(before, after *T)) toolscache.ResourceEventHandler {
+	return toolscache.ResourceEventHandlerFuncs{
+		AddFunc:    func(object any) { changed(nil, object.(*T)) },
+		UpdateFunc: func(before, after any) { changed(before.(*T), after.(*T)) },
+		DeleteFunc: func(object any) {
+			if missed, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
+				object = missed.Obj
+			}
+			if last, ok := object.(*T); ok {
+				changed(last, nil)
+			}
+		},
+	}
+}
+
+func newElection(mgr manager.Manager, options Options) (*leader.Election, error) {
+	election := &leader.Election{Log: mgr.GetLogger()}
+	if !options.LeaderElection {
+		return election, nil
+	}
+	config := rest.CopyConfig(mgr.GetConfig())
+	config.Timeout = leader.RequestTimeout
+	leases, err := coordinationv1client.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	host, err := os.Hostname()
+	election.Lock = &resourcelock.LeaseLock{
+		LeaseMeta:  metav1.ObjectMeta{Namespace: options.Namespace, Name: v1alpha1.LockName},
+		Client:     leases,
+		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},
+	}
+	return election, err
+}
+
+func fencedClient(mgr manager.Manager, election *leader.Election) (client.Client, error) {
+	httpClient, err := wrappedClient(mgr.GetConfig(), election.Fence)
+	if err != nil {
+		return nil, err
+	}
+	return client.New(mgr.GetConfig(), client.Options{
+		HTTPClient: httpClient, Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), FieldOwner: "nacos-registrar",
+		Cache: &client.CacheOptions{Reader: mgr.GetCache()},
+	})
+}
+
+func newPodInformer(config *rest.Config, httpClient *http.Client) (toolscache.SharedIndexInformer, error) {
+	config = rest.CopyConfig(config)
+	config.ContentType = runtime.ContentTypeProtobuf
+	core, err := corev1client.NewForConfigAndClient(config, httpClient)
+	if err != nil {
+		return nil, err
+	}
+	return pods.NewInformer(core)
+}
+
+func wrappedClient(config *rest.Config, wrap func(http.RoundTripper) http.RoundTripper) (*http.Client, error) {
+	config = rest.CopyConfig(config)
+	config.Wrap(wrap)
+	return rest.HTTPClientFor(config)
+}

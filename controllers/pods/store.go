@@ -1,0 +1,65 @@
+package pods
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/cache"
+)
+
+const nodeIndex = "node"
+
+// Store reads cached pods.
+type Store struct{ Indexer cache.Indexer }
+
+// NewInformer returns an informer whose objects are [*Pod].
+func NewInformer(core corev1client.CoreV1Interface) (cache.SharedIndexInformer, error) {
+	source := cache.NewListWatchFromClient(core.RESTClient(), "pods", corev1.NamespaceAll, fields.Everything())
+	informer := cache.NewSharedIndexInformer(source, &corev1.Pod{}, 0, Indexers())
+	return informer, informer.SetTransform(func(object any) (any, error) {
+		if full, ok := object.(*corev1.Pod); ok {
+			return Reduce(full), nil
+		}
+		return object, nil
+	})
+}
+
+// Indexers returns the indexes that a [Store] needs.
+func Indexers() cache.Indexers {
+	return cache.Indexers{
+		cache.NamespaceIndex: func(object any) ([]string, error) { return []string{object.(*Pod).Namespace}, nil },
+		nodeIndex:            func(object any) ([]string, error) { return []string{object.(*Pod).Node}, nil },
+	}
+}
+
+// Get returns a pod, or nil.
+func (s Store) Get(key types.NamespacedName) *Pod {
+	object, _, _ := s.Indexer.GetByKey(key.String()) // An in-memory store returns no error.
+	pod, _ := object.(*Pod)
+	return pod
+}
+
+// All returns every pod.
+func (s Store) All() []*Pod { return typed(s.Indexer.List()) }
+
+// InNamespace returns a namespace's pods.
+func (s Store) InNamespace(namespace string) []*Pod {
+	return s.byIndex(cache.NamespaceIndex, namespace)
+}
+
+// OnNode returns the pods that are bound to a node.
+func (s Store) OnNode(node string) []*Pod { return s.byIndex(nodeIndex, node) }
+
+func (s Store) byIndex(index, value string) []*Pod {
+	objects, _ := s.Indexer.ByIndex(index, value) // It fails only for an unknown index.
+	return typed(objects)
+}
+
+func typed(objects []any) []*Pod {
+	pods := make([]*Pod, len(objects))
+	for i, object := range objects {
+		pods[i] = object.(*Pod)
+	}
+	return pods
+}

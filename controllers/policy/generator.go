@@ -1,0 +1,154 @@
+package policy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
+	"nacos-registrar.dev/nacos-registrar/controllers/pods"
+)
+
+// errCacheBehind means that the cache has yet to show one of the generator's own writes.
+var errCacheBehind = errors.New("the cache is behind")
+
+// Generator creates, updates and deletes the generated registrations of one pod at a time.
+type Generator struct {
+	Client client.Client
+	Index  *Index
+	// OnRejection is called when the reason for which a pod cannot follow a policy changes.
+	OnRejection func(policy types.NamespacedName)
+
+	writes kube.Writes
+}
+
+// Reconcile takes a pod's key.
+func (g *Generator) Reconcile(ctx context.Context, key types.NamespacedName) (reconcile.Result, error) {
+	registrations, err := kube.RegistrationsOf(ctx, g.Client, key)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	pod := g.Index.Pods.Get(key)
+	var errs []error
+	for i := range registrations {
+		if r := &registrations[i]; r.Policy() != "" && r.DeletionTimestamp == nil && !g.Index.Covers(r, pod) {
+			errs = append(errs, client.IgnoreNotFound(g.Client.Delete(ctx, r, client.Preconditions{UID: &r.UID})))
+		}
+	}
+	var result reconcile.Result
+	if pod == nil || pod.Terminating || pod.Finished {
+		return result, errors.Join(errs...)
+	}
+	for _, policy := range g.Index.Selecting(pod) {
+		if err := g.follow(ctx, policy, pod, RegistrationFor(policy, pod, registrations)); errors.Is(err, errCacheBehind) {
+			result, _ = kube.AwaitCache()
+		} else {
+			errs = append(errs, err)
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		return reconcile.Result{}, err
+	}
+	return result, nil
+}
+
+// follow makes one pod follow one policy, and notes why if it cannot.
+func (g *Generator) follow(ctx context.Context, policy *v1alpha1.RegistrationPolicy, pod *pods.Pod, existing *v1alpha1.InstanceRegistration) error {
+	var rejection, err error
+	switch {
+	case existing == nil:
+		rejection, err = g.create(ctx, policy, pod)
+	case existing.Policy() != "" && existing.DeletionTimestamp == nil:
+		rejection, err = g.update(ctx, policy, pod, existing)
+	}
+	switch {
+	case errors.Is(err, errCacheBehind), apierrors.IsConflict(err), apierrors.IsNotFound(err):
+		return errCacheBehind
+	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
+		return nil
+	case apierrors.IsInvalid(err):
+		rejection, err = err, nil // Only an edit can mend it.
+	case apierrors.IsForbidden(err):
+		rejection = err // A quota or an admission rule.
+	}
+	why := ""
+	if rejection != nil {
+		why = fmt.Sprintf("%.400s", rejection)
+	}
+	if key := client.ObjectKeyFromObject(policy); g.Index.setRejection(key, pod.Name, why) {
+		g.OnRejection(key)
+	}
+	return err
+}
+
+func (g *Generator) create(ctx context.Context, policy *v1alpha1.RegistrationPolicy, pod *pods.Pod) (rejection, err error) {
+	// Waiting for the scheduler saves a second write, and a moment without the node's labels.
+	if pod.Node == "" && !pod.HasIP() && slices.ContainsFunc(policy.Spec.MetadataFrom, func(s v1alpha1.MetadataSource) bool { return s.NodeLabel != "" }) {
+		return nil, nil
+	}
+	registration := newRegistration(policy, pod)
+	key := client.ObjectKeyFromObject(registration)
+	var namesake v1alpha1.InstanceRegistration
+	if g.Client.Get(ctx, key, &namesake) == nil {
+		if namesake.Policy() == policy.Name {
+			return nil, errCacheBehind
+		}
+		return fmt.Errorf("the name %s is taken by a hand-written registration: delete that one", key.Name), nil
+	}
+	if g.writes.Unseen(key, "") {
+		return nil, errCacheBehind
+	}
+	if rejection = applyMutable(&registration.Spec.Listing, policy, pod, g.nodeLabels(ctx, pod)); errors.Is(rejection, errMetadataSize) {
+		return rejection, nil
+	}
+	if err := g.Client.Create(ctx, registration); apierrors.IsAlreadyExists(err) {
+		return nil, errCacheBehind
+	} else if err != nil {
+		return nil, err
+	}
+	g.writes.Record(registration)
+	return rejection, nil
+}
+
+func (g *Generator) update(ctx context.Context, policy *v1alpha1.RegistrationPolicy, pod *pods.Pod, cached *v1alpha1.InstanceRegistration) (rejection, err error) {
+	if g.writes.Unseen(client.ObjectKeyFromObject(cached), cached.ResourceVersion) {
+		return nil, errCacheBehind
+	}
+	changed := cached.DeepCopy()
+	rejection = applyMutable(&changed.Spec.Listing, policy, pod, g.nodeLabels(ctx, pod))
+	if equality.Semantic.DeepEqual(&changed.Spec, &cached.Spec) {
+		return rejection, nil
+	}
+	if err := g.Client.Patch(ctx, changed, client.MergeFromWithOptions(cached, client.MergeFromWithOptimisticLock{})); err != nil {
+		return nil, err
+	}
+	g.writes.Record(changed)
+	return rejection, nil
+}
+
+// nodeLabels returns nil for a node that is unknown or gone.
+func (g *Generator) nodeLabels(ctx context.Context, pod *pods.Pod) map[string]string {
+	var node corev1.Node
+	if pod.Node == "" || g.Client.Get(ctx, types.NamespacedName{Name: pod.Node}, &node) != nil {
+		return nil
+	}
+	if node.Labels == nil {
+		return map[string]string{}
+	}
+	return node.Labels
+}
+
+// Saw tells the generator that the cache has shown a registration, so that it can be made again at once
+// if it is deleted.
+func (g *Generator) Saw(registration *v1alpha1.InstanceRegistration) {
+	g.writes.Unseen(client.ObjectKeyFromObject(registration), registration.ResourceVersion)
+}

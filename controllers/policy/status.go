@@ -1,0 +1,118 @@
+package policy
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
+)
+
+// StatusWriter counts a policy's pods.
+type StatusWriter struct {
+	Client client.Client
+	Index  *Index
+	Events events.EventRecorder
+}
+
+// tally is a policy's status, with the pods that cannot follow it.
+type tally struct {
+	v1alpha1.RegistrationPolicyStatus
+	rejected       int
+	firstRejection string
+}
+
+// Reconcile writes a policy's status, if it changed.
+func (w *StatusWriter) Reconcile(ctx context.Context, key types.NamespacedName) (reconcile.Result, error) {
+	cached := w.Index.Get(key)
+	if cached == nil {
+		return reconcile.Result{}, nil
+	}
+	counted, err := w.count(ctx, cached)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	object := cached.DeepCopy()
+	counted.ObservedGeneration, counted.Conditions = object.Generation, object.Status.Conditions
+	object.Status = counted.RegistrationPolicyStatus
+	meta.SetStatusCondition(&object.Status.Conditions, w.ready(ctx, object, counted))
+	meta.SetStatusCondition(&object.Status.Conditions, gated(object))
+	if equality.Semantic.DeepEqual(object.Status, cached.Status) {
+		return reconcile.Result{}, nil
+	}
+	if err := w.Client.Status().Update(ctx, object); err != nil {
+		return kube.Settle(err)
+	}
+	for _, now := range object.Status.Conditions {
+		if was := meta.FindStatusCondition(cached.Status.Conditions, now.Type); now.Status == metav1.ConditionFalse && (was == nil || was.Reason != now.Reason) {
+			w.Events.Eventf(object, nil, corev1.EventTypeWarning, now.Reason, "Select", "%s", now.Message)
+		}
+	}
+	return reconcile.Result{}, nil
+}
+
+func (w *StatusWriter) count(ctx context.Context, policy *v1alpha1.RegistrationPolicy) (tally, error) {
+	var t tally
+	members := w.Index.members(client.ObjectKeyFromObject(policy))
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		pod := w.Index.Pods.Get(types.NamespacedName{Namespace: policy.Namespace, Name: name})
+		if pod == nil || pod.Finished || pod.Terminating {
+			continue
+		}
+		registrations, err := kube.RegistrationsOf(ctx, w.Client, pod.Key())
+		if err != nil {
+			return t, err
+		}
+		t.Matched++
+		switch r := RegistrationFor(policy, pod, registrations); {
+		case r != nil && r.Status.Phase == v1alpha1.PhaseRegistered:
+			t.Registered++
+		case r != nil && r.Status.Phase == v1alpha1.PhaseTerminated:
+			t.Terminated++
+		default:
+			t.Waiting++
+		}
+		if !pod.Gated {
+			t.WithoutGate++
+		}
+		if members[name] != "" {
+			if t.rejected++; t.rejected == 1 {
+				t.firstRejection = "Pod " + name + ": " + members[name]
+			}
+		}
+	}
+	return t, nil
+}
+
+func (w *StatusWriter) ready(ctx context.Context, policy *v1alpha1.RegistrationPolicy, t tally) metav1.Condition {
+	server := policy.Spec.Template.Nacos.Server
+	cause := kube.Because(v1alpha1.ReasonPolicyActive, "Every selected pod is registered while it serves.")
+	if _, err := policy.PodSelector(); err != nil {
+		cause = kube.Because(v1alpha1.ReasonInvalidSelector, "Correct spec.selector: %.400s. Until then, existing registrations stay as they are.", err)
+	} else if w.Client.Get(ctx, types.NamespacedName{Name: server}, &v1alpha1.NacosServer{}) != nil {
+		cause = kube.Because(v1alpha1.ReasonServerNotFound, "NacosServer %q does not exist. Create it, or name another in spec.template.nacos.server.", server)
+	} else if t.rejected > 0 {
+		cause = kube.Because(v1alpha1.ReasonPodsRejected, "%d of the pods cannot follow the policy. %s.", t.rejected, t.firstRejection)
+	}
+	return cause.Condition(v1alpha1.ConditionReady, kube.Status(cause.Reason == v1alpha1.ReasonPolicyActive), policy.Generation)
+}
+
+func gated(policy *v1alpha1.RegistrationPolicy) metav1.Condition {
+	cause := kube.Because(v1alpha1.ReasonAllPodsGated, "Every selected pod has the readiness gate.")
+	if missing := policy.Status.WithoutGate; missing > 0 {
+		cause = kube.Because(v1alpha1.ReasonGateMissing,
+			"%d of the pods lack the readiness gate, so a rollout does not wait for Nacos. Restart them while the webhook is up, or add %s to their readinessGates.",
+			missing, v1alpha1.ReadinessGate)
+	}
+	return cause.Condition(v1alpha1.ConditionGated, kube.Status(policy.Status.WithoutGate == 0), policy.Generation)
+}

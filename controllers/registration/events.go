@@ -1,0 +1,48 @@
+package registration
+
+import (
+	"context"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+)
+
+// routine holds the reasons that call for no Event: a pod's normal life, and a server's faults, which
+// get one Event on the server rather than one for each pod.
+var routine = map[string]bool{
+	v1alpha1.ReasonLeaseActive: true, v1alpha1.ReasonRegistering: true, v1alpha1.ReasonPodNotFound: true,
+	v1alpha1.ReasonPodHasNoIP: true, v1alpha1.ReasonContainersNotReady: true, v1alpha1.ReasonSuspended: true,
+	v1alpha1.ReasonPodTerminating: true, v1alpha1.ReasonPodFinished: true,
+	v1alpha1.ReasonListed: true, v1alpha1.ReasonUnverified: true, v1alpha1.ReasonNotRegistered: true,
+	v1alpha1.ReasonEditWaiting: true, v1alpha1.ReasonServerUnreachable: true, v1alpha1.ReasonListDenied: true,
+}
+
+// maxEventNote is the API server's limit, in bytes.
+const maxEventNote = 1024
+
+// announce logs a stored change of state, and records an Event for one that a person should see.
+func (w *StatusWriter) announce(ctx context.Context, before *v1alpha1.InstanceRegistrationStatus, object *v1alpha1.InstanceRegistration) {
+	log := logr.FromContextOrDiscard(ctx).WithValues("namespace", object.Namespace, "name", object.Name)
+	for _, now := range object.Status.Conditions {
+		if was := meta.FindStatusCondition(before.Conditions, now.Type); was != nil && was.Reason == now.Reason {
+			continue
+		}
+		if now.Type == v1alpha1.ConditionReady || !routine[now.Reason] {
+			log.Info("Registration changed", "phase", object.Status.Phase, "reason", now.Reason, "message", now.Message)
+		}
+		if !routine[now.Reason] && now.Status == metav1.ConditionFalse {
+			w.Events.Eventf(object, nil, corev1.EventTypeWarning, now.Reason, "Register", "%s", now.Message[:min(len(now.Message), maxEventNote)])
+		}
+	}
+	switch {
+	case object.Status.Phase != v1alpha1.PhaseRegistered:
+	case before.Phase == v1alpha1.PhaseTerminated:
+		w.Events.Eventf(object, nil, corev1.EventTypeNormal, v1alpha1.ReasonLeaseActive, "Register", "Registered again in a new lifecycle.")
+	case before.Phase == v1alpha1.PhaseRegistered && object.Status.Recoveries > before.Recoveries:
+		log.Info("Registration lost its lease and recovered", "recoveries", object.Status.Recoveries)
+	}
+}

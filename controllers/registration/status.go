@@ -1,0 +1,49 @@
+package registration
+
+import (
+	"cmp"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
+	"nacos-registrar.dev/nacos-registrar/controllers/lease"
+)
+
+var (
+	leaseActive   = kube.Because(v1alpha1.ReasonLeaseActive, "The endpoint is registered, and its lease is alive.")
+	unverified    = kube.Because(v1alpha1.ReasonUnverified, "Nacos acknowledged the registration, which has yet to be read back.")
+	notRegistered = kube.Because(v1alpha1.ReasonNotRegistered, "There is no lease. The Ready condition says why.")
+	keptUnleased  = kube.Because(v1alpha1.ReasonUnverified, "The entry was left in Nacos without a lease, so it may have expired.")
+)
+
+// applyState makes the status say what the keeper reports.
+func applyState(status *v1alpha1.InstanceRegistrationStatus, state lease.State) {
+	status.Phase, status.Kept, status.Recoveries = state.Phase, state.Kept, state.Recoveries
+	status.ObservedGeneration, status.ObservedLifecycle = state.Generation, state.Lifecycle
+	status.Pod, status.Instance = state.Pod, state.Entry.Instance()
+
+	set := func(conditionType string, value metav1.ConditionStatus, cause kube.Cause) {
+		meta.SetStatusCondition(&status.Conditions, cause.Condition(conditionType, value, state.Generation))
+	}
+	registered := state.Phase == v1alpha1.PhaseRegistered
+	set(v1alpha1.ConditionReady, kube.Status(registered), cmp.Or(state.Cause, leaseActive))
+
+	switch {
+	case state.Kept:
+		set(v1alpha1.ConditionListed, metav1.ConditionUnknown, keptUnleased)
+	case !registered:
+		set(v1alpha1.ConditionListed, metav1.ConditionFalse, notRegistered)
+	case state.Listed.Reason == v1alpha1.ReasonListed || lease.Unlisted(state.Listed):
+		set(v1alpha1.ConditionListed, kube.Status(!lease.Unlisted(state.Listed)), state.Listed)
+	default:
+		set(v1alpha1.ConditionListed, metav1.ConditionUnknown, cmp.Or(state.Listed, unverified))
+	}
+
+	if state.Edit.Present() {
+		set(v1alpha1.ConditionUpToDate, metav1.ConditionFalse, state.Edit)
+	} else {
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionUpToDate)
+	}
+}

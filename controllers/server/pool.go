@@ -1,0 +1,130 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+	"sync"
+
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
+	"nacos-registrar.dev/nacos-registrar/internal/metrics"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+)
+
+// Pool holds the connections. They outlive a term of leadership, and the NacosServers that they came from.
+type Pool struct {
+	Secrets Secrets
+	// OnProbe is called, with no lock held, after each probe and each change of a Secret's usability.
+	OnProbe func(id ID, changed bool)
+	// Transport replaces the network in tests.
+	Transport http.RoundTripper
+
+	mu          sync.RWMutex
+	connections map[ID]*Connection
+	probers     sync.WaitGroup
+}
+
+// Get returns a connection, or nil.
+func (p *Pool) Get(id ID) *Connection {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	return p.connections[id]
+}
+
+// All returns every connection.
+func (p *Pool) All() []*Connection {
+	p.mu.RLock()
+	defer p.mu.RUnlock()
+	return slices.Collect(maps.Values(p.connections))
+}
+
+// Connect opens a connection or brings it up to date, with its Secrets as they are now. It sends nothing itself.
+func (p *Pool) Connect(ctx context.Context, settings Settings) (*Connection, error) {
+	connection, changed, err := p.configure(ctx, settings)
+	if changed {
+		p.OnProbe(settings.ID, true)
+	}
+	return connection, err
+}
+
+func (p *Pool) configure(ctx context.Context, settings Settings) (c *Connection, changed bool, err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	// Lost leadership closes the pool, and a reconcile that was under way must not reopen it.
+	if err := ctx.Err(); err != nil {
+		return nil, false, err
+	}
+	c, known := p.connections[settings.ID]
+	if !known {
+		c = &Connection{recheck: make(chan struct{}, 1), clients: map[nacos.API]*nacos.Client{}}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.clients[settings.API] == nil {
+		client, err := nacos.NewClient(nacos.Config{
+			URL: settings.URL, API: settings.API, Observer: metrics.Server(settings.Name), Transport: p.Transport,
+		})
+		if err != nil {
+			return nil, false, err
+		}
+		c.clients[settings.API] = client
+	}
+	var problem kube.Cause
+	for _, client := range c.clients {
+		problem = cmp.Or(p.Secrets.applyCredentials(ctx, settings.AuthSecret, client), p.Secrets.applyTLS(ctx, settings.TLSSecret, client))
+	}
+	changed = problem != c.health.Secret
+	c.settings, c.health.Secret = settings, problem
+	if !known {
+		p.start(ctx, c)
+	}
+	return c, changed, nil
+}
+
+func (p *Pool) start(ctx context.Context, c *Connection) {
+	id := c.settings.ID
+	if p.connections == nil {
+		p.connections = map[ID]*Connection{}
+	}
+	p.connections[id] = c
+	ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
+	p.probers.Go(func() { c.watch(ctx, func(changed bool) { p.OnProbe(id, changed) }) })
+}
+
+// Refresh makes every connection of a NacosServer read its Secrets again and probe.
+func (p *Pool) Refresh(ctx context.Context, name string) error {
+	for _, c := range p.All() {
+		if settings := c.Settings(); settings.Name == name {
+			if _, err := p.Connect(ctx, settings); err != nil {
+				return err
+			}
+			c.wake()
+		}
+	}
+	return nil
+}
+
+// Drop closes one connection.
+func (p *Pool) Drop(id ID) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	c := p.connections[id]
+	if c == nil {
+		return
+	}
+	delete(p.connections, id)
+	c.stop()
+	for _, client := range c.clients {
+		client.Close()
+	}
+}
+
+// Close closes every connection. The pool can be used again afterwards.
+func (p *Pool) Close() {
+	for _, c := range p.All() {
+		p.Drop(c.Settings().ID)
+	}
+	p.probers.Wait()
+}

@@ -1,0 +1,125 @@
+// Package metrics defines the controller's Prometheus metrics. None has a label per pod.
+package metrics
+
+import (
+	"errors"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
+)
+
+var (
+	factory = promauto.With(ctrlmetrics.Registry)
+	seconds = []float64{.001, .0025, .005, .01, .025, .05, .1, .25, .5, 1, 2.5, 5, 10, 30}
+
+	// Leader is 1 on the replica that holds the lock.
+	Leader = factory.NewGauge(prometheus.GaugeOpts{
+		Name: "nacos_registrar_leader",
+		Help: "Whether this replica holds the lock.",
+	})
+	// Registrations counts registrations by server and phase, on the replica that holds their leases.
+	Registrations = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "nacos_registrar_registrations",
+		Help: "Registrations by server and phase.",
+	}, []string{"server", "phase"})
+	// ListingProblems counts live leases whose Listed condition is False.
+	ListingProblems = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "nacos_registrar_listing_problems",
+		Help: "Registered instances that Nacos does not show as they were registered.",
+	}, []string{"server"})
+	// LeaseEnds counts ended leases. The reason is a Terminated reason, or [Deregistered].
+	LeaseEnds = factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "nacos_registrar_lease_ends_total",
+		Help: "Leases that ended, and registrations that failed, by server and reason.",
+	}, []string{"server", "reason"})
+	// RegistrationLatency runs from seeing a pod serve to Nacos's acknowledgement.
+	RegistrationLatency = factory.NewHistogram(prometheus.HistogramOpts{
+		Name:    "nacos_registrar_registration_latency_seconds",
+		Help:    "Time from seeing a pod ready to Nacos acknowledging its registration.",
+		Buckets: seconds,
+	})
+	// DeregistrationLatency runs from seeing a pod stop serving to Nacos's acknowledgement.
+	DeregistrationLatency = factory.NewHistogram(prometheus.HistogramOpts{
+		Name:    "nacos_registrar_deregistration_latency_seconds",
+		Help:    "Time from seeing a pod unready to Nacos acknowledging its deregistration.",
+		Buckets: seconds,
+	})
+	// ServerUp is 1 while a NacosServer is Ready.
+	ServerUp = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "nacos_registrar_server_up",
+		Help: "Whether a NacosServer answers and takes the login.",
+	}, []string{"server"})
+	// OrphansRemoved counts entries that the sweep removed.
+	OrphansRemoved = factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "nacos_registrar_orphans_removed_total",
+		Help: "Entries of this installation that no registration held, and that were removed.",
+	}, []string{"server"})
+
+	failStatic = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "nacos_registrar_fail_static",
+		Help: "Whether entries are kept as they are because the lock is stale (api) or most nodes look lost (nodes).",
+	}, []string{"cause"})
+	// StaticForAPI is 1 while leases beat without a fresh lock.
+	StaticForAPI = failStatic.WithLabelValues("api")
+	// StaticForNodes is 1 while over half of the nodes look lost.
+	StaticForNodes = failStatic.WithLabelValues("nodes")
+
+	requests = factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "nacos_registrar_nacos_requests_total",
+		Help: "Requests to Nacos by server, operation and outcome.",
+	}, []string{"server", "operation", "outcome"})
+	requestDuration = factory.NewHistogramVec(prometheus.HistogramOpts{
+		Name:    "nacos_registrar_nacos_request_duration_seconds",
+		Help:    "Duration of requests to Nacos by server and operation.",
+		Buckets: seconds,
+	}, []string{"server", "operation"})
+	heartbeatLateness = factory.NewHistogram(prometheus.HistogramOpts{
+		Name:    "nacos_registrar_heartbeat_lateness_seconds",
+		Help:    "Time by which heartbeats left later than they were due.",
+		Buckets: seconds,
+	})
+)
+
+// Deregistered is the reason in [LeaseEnds] for a lease that the controller ended on purpose.
+const Deregistered = "Deregistered"
+
+// SetBool sets a gauge to 1 or 0.
+func SetBool(gauge prometheus.Gauge, on bool) {
+	if on {
+		gauge.Set(1)
+	} else {
+		gauge.Set(0)
+	}
+}
+
+// Server observes the requests to the NacosServer of that name.
+type Server string
+
+// Request implements [nacos.Observer].
+func (s Server) Request(operation nacos.Operation, took time.Duration, err error) {
+	requests.WithLabelValues(string(s), string(operation), outcome(err)).Inc()
+	requestDuration.WithLabelValues(string(s), string(operation)).Observe(took.Seconds())
+}
+
+// HeartbeatLate implements [nacos.Observer].
+func (Server) HeartbeatLate(by time.Duration) { heartbeatLateness.Observe(by.Seconds()) }
+
+func outcome(err error) string {
+	switch {
+	case err == nil:
+		return "success"
+	case errors.Is(err, registrar.ErrUnauthorized):
+		return "unauthorized"
+	case errors.Is(err, registrar.ErrInvalid):
+		return "invalid"
+	case errors.Is(err, registrar.ErrCanceled), errors.Is(err, registrar.ErrClosed):
+		return "canceled"
+	default:
+		return "unavailable"
+	}
+}
