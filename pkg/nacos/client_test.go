@@ -13,8 +13,8 @@ import (
 	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
 )
 
-func loginRig(t *testing.T, options ...nacostest.Option) rig {
-	return newRig(t, alice, append(options, nacostest.WithUser(alice.Username, alice.Password), nacostest.WithTokenTTL(time.Minute))...)
+func loginRig(t *testing.T) rig {
+	return newRig(t, alice, nacostest.WithUser(alice.Username, alice.Password), nacostest.WithTokenTTL(time.Minute))
 }
 
 func TestCheck(t *testing.T) {

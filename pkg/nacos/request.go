@@ -59,20 +59,20 @@ func (c *Client) send(ctx context.Context, via route, req request, read func(rep
 func (c *Client) roundTrip(caller context.Context, via route, req request) (reply, error) {
 	ctx, cancel := context.WithTimeout(caller, req.timeout)
 	defer cancel()
-	fail := func(err error) (reply, error) {
+	explain := func(err error) error {
 		switch {
 		case caller.Err() != nil:
-			return reply{}, registrar.Canceled(caller.Err())
+			return registrar.Canceled(caller.Err())
 		case ctx.Err() != nil:
-			return reply{}, registrar.Errorf(registrar.ErrUnavailable, "Nacos did not answer within %s", req.timeout)
+			return registrar.Errorf(registrar.ErrUnavailable, "Nacos did not answer within %s", req.timeout)
 		}
-		return reply{}, networkFailure(req.op, err)
+		return networkFailure(req.op, err)
 	}
 
 	// Going past http.Client is what keeps redirects from being followed.
 	response, err := via.pool.transport.RoundTrip(c.httpRequest(ctx, via.session, req))
 	if err != nil {
-		return fail(err)
+		return reply{}, explain(err)
 	}
 	defer response.Body.Close()
 	if !via.pool.answered.Load() {
@@ -83,7 +83,7 @@ func (c *Client) roundTrip(caller context.Context, via route, req request) (repl
 	answer := reply{status: response.StatusCode, credentials: &via.session.credentials}
 	if response.ContentLength <= limit {
 		if answer.body, err = readAtMost(response, limit+1); err != nil {
-			return fail(err)
+			return reply{}, explain(err)
 		}
 	}
 	if answer.status == http.StatusOK && max(response.ContentLength, int64(len(answer.body))) > limit {

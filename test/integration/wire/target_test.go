@@ -73,10 +73,14 @@ func (s target) run(t *testing.T) {
 	if s.tokenTTL != 0 {
 		tests["a lease outlives its token"] = s.outlivesToken
 	}
-	together(t, tests)
-	if s.restart != nil {
-		t.Run("a restart ends leases, and Check finds the moment to register again", s.survivesRestart)
+	if s.restart == nil {
+		together(t, tests)
+		return
 	}
+	// This goes first, because r-nacos can lose a write that it acknowledged just before it was killed.
+	persistent := s.storeInstance(t)
+	together(t, tests)
+	t.Run("a restart ends leases, and Check finds the moment to register again", func(t *testing.T) { s.survivesRestart(t, persistent) })
 }
 
 func (s target) conforms(persistent bool) func(*testing.T) {
@@ -212,6 +216,4 @@ func awaitList(t *testing.T, client *nacos.Client, service nacos.Service, done f
 	}
 }
 
-func holds(n int) func([]nacos.Entry) bool {
-	return func(entries []nacos.Entry) bool { return len(entries) == n }
-}
+func holdsOne(entries []nacos.Entry) bool { return len(entries) == 1 }

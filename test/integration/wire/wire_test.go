@@ -31,7 +31,7 @@ func (s target) valuesSurvive(t *testing.T) {
 				IP: values.address, Port: 9, Weight: values.weight, Healthy: true, Ephemeral: true,
 				Metadata: nacos.PublishedMetadata(options, given.Instance),
 			}}
-			if diff := cmp.Diff(want, awaitList(t, client, options.Service, holds(1))); diff != "" {
+			if diff := cmp.Diff(want, awaitList(t, client, options.Service, holdsOne)); diff != "" {
 				t.Errorf("the list differs (-want +got):\n%s", diff)
 			}
 			staysAlive(t, lease, 3*interval)
@@ -43,7 +43,7 @@ func (s target) editLeavesNoGap(t *testing.T) {
 	client, options, given := s.client(t), newOptions(), registration("127.0.8.1")
 	with := newRegistrar(t, client, options)
 	old := register(t, with, given)
-	awaitList(t, client, options.Service, holds(1))
+	awaitList(t, client, options.Service, holdsOne)
 	given.Instance.Weight, given.Instance.Metadata = 3, map[string]string{"lane": "green"}
 	edited := register(t, with, given)
 	must(t, old.Release(t.Context()))
@@ -63,7 +63,7 @@ func (s target) listsOneCluster(t *testing.T) {
 	register(t, newRegistrar(t, client, east), registration("127.0.8.1"))
 	register(t, newRegistrar(t, client, west), registration("127.0.8.2"))
 	awaitList(t, client, west.Service, func(entries []nacos.Entry) bool { return len(entries) > 0 })
-	if entries := awaitList(t, client, east.Service, holds(1)); entries[0].IP != "127.0.8.1" {
+	if entries := awaitList(t, client, east.Service, holdsOne); entries[0].IP != "127.0.8.1" {
 		t.Errorf("the cluster east lists %+v", entries)
 	}
 }
@@ -118,12 +118,16 @@ func (s target) outlivesToken(t *testing.T) {
 	staysAlive(t, lease, s.tokenTTL+time.Second)
 }
 
-func (s target) survivesRestart(t *testing.T) {
-	client, ephemeral, persistent := s.client(t), newOptions(), newOptions()
+// storeInstance leaves a persistent instance in a new service.
+func (s target) storeInstance(t *testing.T) nacos.Options {
+	persistent := newOptions()
 	persistent.Persistent = true
-	stored := register(t, newRegistrar(t, client, persistent), registration("127.0.8.2"))
-	awaitList(t, client, persistent.Service, holds(1))
-	must(t, stored.Release(t.Context()))
+	must(t, register(t, newRegistrar(t, s.client(t), persistent), registration("127.0.8.2")).Release(t.Context()))
+	return persistent
+}
+
+func (s target) survivesRestart(t *testing.T, persistent nacos.Options) {
+	client, ephemeral := s.client(t), newOptions()
 	with := newRegistrar(t, client, ephemeral)
 	lost := register(t, with, registration("127.0.8.1"))
 
@@ -143,10 +147,10 @@ func (s target) survivesRestart(t *testing.T) {
 	})
 	wantError(t, lost.Err(), registrar.ErrUnavailable, "")
 	must(t, <-again)
-	if entries := awaitList(t, client, ephemeral.Service, holds(1)); entries[0].IP != "127.0.8.3" {
+	if entries := awaitList(t, client, ephemeral.Service, holdsOne); entries[0].IP != "127.0.8.3" {
 		t.Errorf("after the restart, the list is %+v", entries)
 	}
-	awaitList(t, client, persistent.Service, holds(1))
+	awaitList(t, client, persistent.Service, holdsOne)
 	must(t, newRegistrar(t, client, persistent).Withdraw(t.Context(), registration("127.0.8.2")))
 }
 
