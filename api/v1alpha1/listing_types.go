@@ -42,7 +42,7 @@ type Listing struct {
 	// +kubebuilder:validation:XValidation:rule=`duration(self.heartbeatInterval) + duration('1ms') <= duration(self.heartbeatTimeout)`,message="must be below heartbeatTimeout (default 30s)",fieldPath=".heartbeatInterval"
 	// +kubebuilder:validation:XValidation:rule=`duration(self.heartbeatTimeout) <= duration(self.deleteTimeout)`,message="must not exceed deleteTimeout (default 60s)",fieldPath=".heartbeatTimeout"
 	// +kubebuilder:validation:XValidation:rule=`duration(self.deleteTimeout) <= duration('180s')`,message="must be at most 180s, after which Nacos drops any silent instance",fieldPath=".deleteTimeout"
-	// +kubebuilder:default={}
+	// +kubebuilder:default={heartbeatInterval: "5s", heartbeatTimeout: "30s", deleteTimeout: "60s"}
 	// +optional
 	Lease LeaseTimings `json:"lease,omitzero"`
 

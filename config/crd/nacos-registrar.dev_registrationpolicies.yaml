@@ -224,7 +224,10 @@ spec:
                     - port
                     type: object
                   lease:
-                    default: {}
+                    default:
+                      deleteTimeout: 60s
+                      heartbeatInterval: 5s
+                      heartbeatTimeout: 30s
                     description: Lease holds the heartbeat timings.
                     properties:
                       deleteTimeout:
