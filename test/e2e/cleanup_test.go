@@ -1,0 +1,67 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/testenv"
+)
+
+// prepareCleanUp leaves what only a clean-up can remove: a closed gate, and persistent entries, which
+// never expire. The function that it returns checks that no entry, closed gate or finalizer remains.
+func prepareCleanUp(t *testing.T, s service) (checkCleanUp func()) {
+	t.Helper()
+	persistent := s.policy()
+	persistent.Name += "-persistent"
+	persistent.Spec.Template.Nacos.Service, persistent.Spec.Template.Mode = persistent.Name, v1alpha1.ModePersistent
+	check(t, api.Create(t.Context(), persistent))
+	kubectl(t, "annotate", "pod", "--namespace", appNamespace, s.pods(t)[0].Name, v1alpha1.SuspendAnnotation+"=true")
+	testenv.Eventually(t, func() error {
+		pods := s.pods(t)
+		if ready(pods[0]) {
+			return errors.New("the suspended pod is still ready")
+		}
+		return errors.Join(s.lists(t, string(s), pods[1:]), s.lists(t, persistent.Name, pods[1:]))
+	})
+
+	return func() {
+		t.Helper()
+		testenv.Eventually(t, func() error {
+			if slices.ContainsFunc(s.pods(t), func(pod corev1.Pod) bool { return !ready(pod) }) {
+				return errors.New("a gate is still closed")
+			}
+			return errors.Join(s.lists(t, string(s), nil), s.lists(t, persistent.Name, nil))
+		})
+		var registrations v1alpha1.InstanceRegistrationList
+		check(t, api.List(t.Context(), &registrations, client.InNamespace(appNamespace)))
+		for _, registration := range registrations.Items {
+			if len(registration.Finalizers) > 0 {
+				t.Errorf("registration %s keeps the finalizers %v", registration.Name, registration.Finalizers)
+			}
+		}
+	}
+}
+
+func awaitNothingInstalled(t *testing.T) {
+	t.Helper()
+	notOurs := []string{"configmap/kube-root-ca.crt", "serviceaccount/default", "secret/" + loginSecret, "secret/" + watchSecret}
+	testenv.Eventually(t, func() error {
+		left := strings.Fields(kubectl(t, "get", "--output", "name", "--namespace", systemNamespace,
+			"all,configmaps,secrets,leases,serviceaccounts,roles,rolebindings,poddisruptionbudgets,nacosservers"))
+		left = append(left, strings.Fields(kubectl(t, "get", "--output", "name", "--selector", ownObjects,
+			"clusterroles,clusterrolebindings,mutatingwebhookconfigurations"))...)
+		if left = slices.DeleteFunc(left, func(name string) bool { return slices.Contains(notOurs, name) }); len(left) > 0 {
+			return fmt.Errorf("left behind: %v", left)
+		}
+		return nil
+	})
+}
