@@ -1,0 +1,240 @@
+package controllers
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+)
+
+// The model test needs an API server that runs on fake time, and whose watch events it can delay one by
+// one. This is the little of one that the controller uses; the envtest suite covers the real thing.
+
+// objects is a client.Reader over a map. It serves as the API server's storage, and as a replica's cache.
+type objects struct {
+	mu      sync.Mutex
+	byName  map[string]client.Object
+	version int
+}
+
+func kindOf(object runtime.Object) string {
+	return strings.TrimSuffix(reflect.TypeOf(object).Elem().Name(), "List")
+}
+
+func pathOf(object client.Object, name string) string { return kindOf(object) + "/" + name }
+
+func (o *objects) lookUp(object client.Object, name string) client.Object {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.byName[pathOf(object, name)]
+}
+
+func (o *objects) apply(e event) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if e.after == nil {
+		delete(o.byName, pathOf(e.before, e.before.GetName()))
+	} else {
+		o.byName[pathOf(e.after, e.after.GetName())] = e.after
+	}
+}
+
+func (o *objects) all(kind string) (found []client.Object) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, path := range slices.Sorted(maps.Keys(o.byName)) {
+		if strings.HasPrefix(path, kind+"/") {
+			found = append(found, o.byName[path])
+		}
+	}
+	return found
+}
+
+func (o *objects) Get(_ context.Context, name client.ObjectKey, into client.Object, _ ...client.GetOption) error {
+	stored := o.lookUp(into, name.Name)
+	if stored == nil {
+		return apierrors.NewNotFound(schema.GroupResource{}, name.Name)
+	}
+	copyInto(into, stored)
+	return nil
+}
+
+func (o *objects) List(_ context.Context, into client.ObjectList, options ...client.ListOption) error {
+	if partial, ok := into.(*metav1.PartialObjectMetadataList); ok {
+		for _, stored := range o.all(strings.TrimSuffix(partial.Kind, "List")) {
+			partial.Items = append(partial.Items, *meta.AsPartialObjectMetadata(stored))
+		}
+		partial.ResourceVersion = strconv.Itoa(o.version)
+		return nil
+	}
+	filter := (&client.ListOptions{}).ApplyOptions(options)
+	var items []runtime.Object
+	for _, stored := range o.all(kindOf(into)) {
+		if filter.FieldSelector != nil && filter.FieldSelector.Requirements()[0].Value != stored.(*v1alpha1.InstanceRegistration).Spec.Pod.Name {
+			continue
+		}
+		if filter.LabelSelector == nil || filter.LabelSelector.Matches(labels.Set(stored.GetLabels())) {
+			items = append(items, stored)
+		}
+	}
+	return meta.SetList(into, items)
+}
+
+func copyInto(into, from runtime.Object) {
+	reflect.ValueOf(into).Elem().Set(reflect.ValueOf(from.DeepCopyObject()).Elem())
+}
+
+// event is one change to an object. before is nil for a creation, and after for a deletion.
+type event struct{ before, after client.Object }
+
+// fakeAPI stores objects of one namespace, and queues their events by kind.
+type fakeAPI struct {
+	objects
+
+	events map[string][]event
+}
+
+func newFakeAPI() *fakeAPI {
+	return &fakeAPI{objects: objects{byName: map[string]client.Object{}, version: 1}, events: map[string][]event{}}
+}
+
+func (a *fakeAPI) store(before, after client.Object) {
+	a.version++
+	e := event{before: before}
+	if after != nil && (after.GetDeletionTimestamp() == nil || len(after.GetFinalizers()) > 0) {
+		after.SetResourceVersion(strconv.Itoa(a.version))
+		e.after = after.DeepCopyObject().(client.Object)
+	}
+	a.apply(e)
+	kind := kindOf(cmp.Or(before, after))
+	a.events[kind] = append(a.events[kind], e)
+}
+
+func (a *fakeAPI) create(object client.Object) error {
+	if a.lookUp(object, object.GetName()) != nil {
+		return apierrors.NewAlreadyExists(schema.GroupResource{}, object.GetName())
+	}
+	object.SetUID(types.UID(fmt.Sprint("uid", a.version)))
+	object.SetGeneration(1)
+	object.SetCreationTimestamp(metav1.Now())
+	if registration, ok := object.(*v1alpha1.InstanceRegistration); ok {
+		registration.Status.Phase = v1alpha1.PhaseWaiting
+	}
+	a.store(nil, object)
+	return nil
+}
+
+// update replaces a whole object. The controller sends whole objects, with the version it read.
+func (a *fakeAPI) update(object client.Object) error {
+	stored := a.lookUp(object, object.GetName())
+	switch {
+	case stored == nil:
+		return apierrors.NewNotFound(schema.GroupResource{}, object.GetName())
+	case stored.GetResourceVersion() != object.GetResourceVersion():
+		return apierrors.NewConflict(schema.GroupResource{}, object.GetName(), errors.New("stale"))
+	}
+	spec := func(of client.Object) reflect.Value { return reflect.ValueOf(of).Elem().FieldByName("Spec") }
+	if spec(stored).IsValid() && !equality.Semantic.DeepEqual(spec(stored).Interface(), spec(object).Interface()) {
+		object.SetGeneration(object.GetGeneration() + 1)
+	}
+	a.store(stored, object)
+	return nil
+}
+
+func (a *fakeAPI) remove(object client.Object) error {
+	stored := a.lookUp(object, object.GetName())
+	if stored == nil || stored.GetUID() != object.GetUID() {
+		return apierrors.NewNotFound(schema.GroupResource{}, object.GetName())
+	}
+	deleted := stored.DeepCopyObject().(client.Object)
+	deleted.SetDeletionTimestamp(new(metav1.Now()))
+	deleted.SetGeneration(deleted.GetGeneration() + 1)
+	a.store(stored, deleted)
+	return nil
+}
+
+func (a *fakeAPI) patchGate(into *corev1.Pod, patch client.Patch) error {
+	body, _ := patch.Data(into)
+	var change corev1.Pod
+	if err := json.Unmarshal(body, &change); err != nil {
+		return err
+	}
+	if err := a.Get(context.Background(), client.ObjectKeyFromObject(into), into); err != nil || into.UID != change.UID {
+		return apierrors.NewNotFound(schema.GroupResource{}, into.Name)
+	}
+	setPodCondition(into, change.Status.Conditions[0])
+	return a.update(into)
+}
+
+func setPodCondition(pod *corev1.Pod, condition corev1.PodCondition) {
+	pod.Status.Conditions = append(slices.DeleteFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == condition.Type }), condition)
+}
+
+// fakeClient is a replica's client: it reads the replica's cache, and passes each write through guard.
+type fakeClient struct {
+	client.Client // Nil: any other call panics.
+
+	cache *objects
+	api   *fakeAPI
+	guard func(write func() error) error
+}
+
+func (c fakeClient) Get(ctx context.Context, name client.ObjectKey, into client.Object, _ ...client.GetOption) error {
+	return c.cache.Get(ctx, name, into)
+}
+
+func (c fakeClient) List(ctx context.Context, into client.ObjectList, options ...client.ListOption) error {
+	return c.cache.List(ctx, into, options...)
+}
+
+func (c fakeClient) Create(_ context.Context, object client.Object, _ ...client.CreateOption) error {
+	return c.guard(func() error { return c.api.create(object) })
+}
+
+func (c fakeClient) Update(_ context.Context, object client.Object, _ ...client.UpdateOption) error {
+	return c.guard(func() error { return c.api.update(object) })
+}
+
+func (c fakeClient) Patch(ctx context.Context, object client.Object, _ client.Patch, _ ...client.PatchOption) error {
+	return c.Update(ctx, object)
+}
+
+func (c fakeClient) Delete(_ context.Context, object client.Object, _ ...client.DeleteOption) error {
+	return c.guard(func() error { return c.api.remove(object) })
+}
+
+func (c fakeClient) Status() client.SubResourceWriter { return fakeStatus{client: c} }
+
+type fakeStatus struct {
+	client.SubResourceWriter
+
+	client fakeClient
+}
+
+func (s fakeStatus) Update(ctx context.Context, object client.Object, _ ...client.SubResourceUpdateOption) error {
+	return s.client.Update(ctx, object)
+}
+
+func (s fakeStatus) Patch(_ context.Context, object client.Object, patch client.Patch, _ ...client.SubResourcePatchOption) error {
+	return s.client.guard(func() error { return s.client.api.patchGate(object.(*corev1.Pod), patch) })
+}

@@ -1,0 +1,188 @@
+package controllers
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"testing/synctest"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"pgregory.net/rapid"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/lease"
+	"nacos-registrar.dev/nacos-registrar/controllers/pods"
+	"nacos-registrar.dev/nacos-registrar/controllers/server"
+	"nacos-registrar.dev/nacos-registrar/internal/testenv"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos/nacostest"
+)
+
+// latch is one lifecycle of one hand-written registration, whose tag rides in each request's metadata.
+type latch struct {
+	tag       string
+	pod       types.UID
+	lifecycle int64
+}
+
+func containersReady(pod *corev1.Pod) bool { return pods.Reduce(pod).ContainersReady }
+
+func (m *model) noteLatches() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, r := range stored[v1alpha1.InstanceRegistration](m) {
+		if r.Policy() != "" {
+			continue
+		}
+		if r.Status.Phase == v1alpha1.PhaseTerminated {
+			m.latched[latch{r.Spec.Metadata["tag"], r.Status.Pod.UID, r.Status.ObservedLifecycle}] = true
+		}
+		if state, _ := m.replica.keeper.State(client.ObjectKeyFromObject(r)); state.UID == r.UID && state.Phase == v1alpha1.PhaseTerminated {
+			m.latched[latch{r.Spec.Metadata["tag"], state.Pod.UID, state.Lifecycle}] = true
+		}
+	}
+}
+
+func (m *model) holdings() []lease.Holding {
+	return m.replica.keeper.Holdings(server.Service{Server: server.ID{Name: "default", URL: m.nacos.URL}, Service: modelService})
+}
+
+// checkRequest sees each request as it reaches Nacos.
+func (m *model) checkRequest(request nacostest.Request) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	violate := func(format string, args ...any) { m.violations = append(m.violations, fmt.Sprintf(format, args...)) }
+	if request.IP == "" || m.replica == nil {
+		return
+	}
+	if slices.Contains(foreignIPs, request.IP) {
+		violate("a request to %s touched the foreign %s", request.Op, request.IP)
+	}
+	if request.Op == nacos.OpDeregister {
+		if slices.ContainsFunc(m.holdings(), func(h lease.Holding) bool { return h.Entry.Address.Addr().String() == request.IP }) {
+			violate("%s was deregistered under a live lease", request.IP)
+		}
+		return
+	}
+	var metadata map[string]string
+	_ = json.Unmarshal([]byte(request.Query.Get("metadata")), &metadata) // Without it, nothing matches below.
+	pod, _, _ := strings.Cut(metadata[nacos.InstanceIDKey], "-")
+	for _, r := range stored[v1alpha1.InstanceRegistration](m) {
+		if tag := r.Spec.Metadata["tag"]; tag == metadata["tag"] && m.latched[latch{tag, types.UID(pod), r.Spec.Lifecycle}] {
+			violate("%s sent a request to %s after its latch", r.Name, request.Op)
+		}
+	}
+}
+
+// checkSafety holds after every step.
+func (m *model) checkSafety(t *rapid.T) {
+	synctest.Wait()
+	m.noteLatches()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if len(m.violations) > 0 {
+		t.Fatal(m.violations[0])
+	}
+	holders := map[string]string{}
+	for _, holding := range m.holdings() {
+		address := holding.Entry.Address.String()
+		if other, held := holders[address]; held {
+			t.Fatalf("%s and %s both hold %s", other, holding.Key.Name, address)
+		}
+		holders[address] = holding.Key.Name
+	}
+}
+
+// settle ends all faults, and gives every timer, backoff and sweep its time.
+func (m *model) settle(t *rapid.T) {
+	m.nacos.ClearFaults()
+	synctest.Wait()
+	if m.replica.writesLeft.Store(0); m.replica.crashed.Load() {
+		m.restart(t, 7*time.Second)
+	} else if m.replica.stale.Load() {
+		must(t, m.replica.beginTerm())
+	}
+	m.pass(45 * time.Second)
+}
+
+// checkSettled compares Kubernetes and Nacos, reading nothing from the controller.
+func (m *model) checkSettled(t *rapid.T) {
+	listed := map[string]string{}
+	for _, instance := range m.nacos.Instances(modelService) {
+		listed[instance.IP] = instance.Metadata[nacos.InstanceIDKey]
+	}
+	for _, ip := range foreignIPs {
+		if _, present := listed[ip]; !present {
+			t.Fatalf("the foreign %s is gone", ip)
+		}
+		delete(listed, ip)
+	}
+	byPod := map[string][]*v1alpha1.InstanceRegistration{}
+	for _, r := range stored[v1alpha1.InstanceRegistration](m) {
+		if r.DeletionTimestamp != nil {
+			t.Fatalf("the deletion of %s has not ended", r.Name)
+		}
+		byPod[r.Spec.Pod.Name] = append(byPod[r.Spec.Pod.Name], r)
+	}
+	for _, pod := range stored[corev1.Pod](m) {
+		m.checkPod(t, pod, byPod[pod.Name], listed[pod.Status.PodIP])
+		delete(listed, pod.Status.PodIP)
+		delete(byPod, pod.Name)
+	}
+	if len(listed) > 0 {
+		t.Fatalf("ghosts: %v", listed)
+	}
+	for _, registrations := range byPod {
+		for _, r := range registrations {
+			if r.Status.Phase == v1alpha1.PhaseRegistered || r.Status.Kept || r.Policy() != "" {
+				t.Fatalf("%s has no pod, and is %+v", r.Name, r.Status)
+			}
+		}
+	}
+}
+
+func (m *model) checkPod(t *rapid.T, pod *corev1.Pod, registrations []*v1alpha1.InstanceRegistration, listedID string) {
+	policies := stored[v1alpha1.RegistrationPolicy](m)
+	if len(policies) > 0 && pod.Name != "a" && len(registrations) == 0 {
+		t.Fatalf("the policy does not cover %s", pod.Name)
+	}
+	var registered, kept, entitled, lapsed int
+	for _, r := range registrations {
+		serves := containersReady(pod) && !r.Spec.Suspend
+		switch {
+		case (r.Status.Phase == v1alpha1.PhaseRegistered || r.Status.Kept) && !serves:
+			t.Fatalf("%s does not serve, and is %+v", r.Name, r.Status)
+		case r.Policy() != "" && (len(policies) == 0 || (r.Status.Phase == v1alpha1.PhaseTerminated && policies[0].Spec.Recovery == v1alpha1.RecoveryAutomatic)):
+			t.Fatalf("the generated %s should have been deleted or have recovered, and is %+v", r.Name, r.Status)
+		case r.Status.Phase == v1alpha1.PhaseRegistered:
+			registered++
+		case r.Status.Kept:
+			kept++
+		case r.Status.Pod.Leased && r.Status.Pod.UID == pod.UID:
+			lapsed++
+		}
+		if serves && r.Status.Phase != v1alpha1.PhaseTerminated {
+			entitled++
+		}
+	}
+	if registered > 1 || (entitled > 0 && registered+kept == 0) {
+		t.Fatalf("%d of the registrations of %s should hold its address or wait for the holder, and %d are Registered", entitled, pod.Name, registered)
+	}
+	wantID := string(pod.UID) + "-8080"
+	if (registered == 1 && listedID != wantID) || (registered+kept == 0 && listedID != "") {
+		t.Fatalf("%s has %d leases, and Nacos lists %q at its address", pod.Name, registered, listedID)
+	}
+	gate := testenv.Gate(pod)
+	switch open := gate.Status == corev1.ConditionTrue; {
+	case len(registrations) == 0 && open && gate.Reason != v1alpha1.GateReleased:
+		t.Fatalf("%s has no registration, and its gate is open (%s)", pod.Name, gate.Reason)
+	case len(registrations) > 0 && registered == len(registrations) && !open:
+		t.Fatalf("%s is registered, and its gate is closed", pod.Name)
+	case lapsed > 0 && open:
+		t.Fatalf("%s has lost a lease, and its gate is open", pod.Name)
+	}
+}
