@@ -97,7 +97,7 @@ type NacosTarget struct {
 
 	// Service is the name that consumers look up.
 	// +kubebuilder:validation:MaxLength=512
-	// +kubebuilder:validation:XValidation:rule=`!self.contains('@@')`,message="must not hold @@: set nacos.group instead"
+	// +kubebuilder:validation:XValidation:rule=`!self.contains('@@') && !self.startsWith('@')`,message="must not hold @@ or begin with @: set nacos.group instead"
 	// +kubebuilder:validation:XValidation:rule=`self.matches(r'^[^\pZ\pC\p{Han}]+$')`,message="must not be empty, and Nacos refuses spaces and Chinese characters in it"
 	// +required
 	Service string `json:"service"`

@@ -91,6 +91,7 @@ func TestBadInputIsRefusedNamingTheField(t *testing.T) {
 		{registration, `releaseTarget: {releaseID: r}`, "spec.releaseTarget.name"},
 		{registration, `releaseTarget: {name: a, releaseID: r, digest: ` + strings.Repeat("A", 64) + `}`, "spec.releaseTarget.digest"},
 		{registration, `nacos: {service: "a@@b"}`, "spec.nacos.service"},
+		{registration, `nacos: {service: "@b"}`, "spec.nacos.service"},
 		{registration, `nacos: {service: "a b"}`, "spec.nacos.service"},
 		{registration, `nacos: {service: "a\nb"}`, "spec.nacos.service"},
 		{registration, `nacos: {service: 订单}`, "spec.nacos.service"},
