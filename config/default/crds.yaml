@@ -115,7 +115,10 @@ spec:
                 - port
                 type: object
               lease:
-                default: {}
+                default:
+                  deleteTimeout: 60s
+                  heartbeatInterval: 5s
+                  heartbeatTimeout: 30s
                 description: Lease holds the heartbeat timings.
                 properties:
                   deleteTimeout:
@@ -218,8 +221,9 @@ spec:
                     maxLength: 512
                     type: string
                     x-kubernetes-validations:
-                    - message: 'must not hold @@: set nacos.group instead'
-                      rule: '!self.contains(''@@'')'
+                    - message: 'must not hold @@ or begin with @: set nacos.group
+                        instead'
+                      rule: '!self.contains(''@@'') && !self.startsWith(''@'')'
                     - message: must not be empty, and Nacos refuses spaces and Chinese
                         characters in it
                       rule: self.matches(r'^[^\pZ\pC\p{Han}]+$')
@@ -1018,7 +1022,10 @@ spec:
                     - port
                     type: object
                   lease:
-                    default: {}
+                    default:
+                      deleteTimeout: 60s
+                      heartbeatInterval: 5s
+                      heartbeatTimeout: 30s
                     description: Lease holds the heartbeat timings.
                     properties:
                       deleteTimeout:
@@ -1115,8 +1122,9 @@ spec:
                         maxLength: 512
                         type: string
                         x-kubernetes-validations:
-                        - message: 'must not hold @@: set nacos.group instead'
-                          rule: '!self.contains(''@@'')'
+                        - message: 'must not hold @@ or begin with @: set nacos.group
+                            instead'
+                          rule: '!self.contains(''@@'') && !self.startsWith(''@'')'
                         - message: must not be empty, and Nacos refuses spaces and
                             Chinese characters in it
                           rule: self.matches(r'^[^\pZ\pC\p{Han}]+$')
@@ -1188,8 +1196,8 @@ spec:
             - template
             type: object
           status:
-            description: RegistrationPolicyStatus counts the selected pods that have
-              not finished.
+            description: RegistrationPolicyStatus counts the selected pods that are
+              neither finished nor being deleted.
             properties:
               conditions:
                 description: Conditions are Ready and Gated.

@@ -115,7 +115,10 @@ spec:
                 - port
                 type: object
               lease:
-                default: {}
+                default:
+                  deleteTimeout: 60s
+                  heartbeatInterval: 5s
+                  heartbeatTimeout: 30s
                 description: Lease holds the heartbeat timings.
                 properties:
                   deleteTimeout:
@@ -218,8 +221,9 @@ spec:
                     maxLength: 512
                     type: string
                     x-kubernetes-validations:
-                    - message: 'must not hold @@: set nacos.group instead'
-                      rule: '!self.contains(''@@'')'
+                    - message: 'must not hold @@ or begin with @: set nacos.group
+                        instead'
+                      rule: '!self.contains(''@@'') && !self.startsWith(''@'')'
                     - message: must not be empty, and Nacos refuses spaces and Chinese
                         characters in it
                       rule: self.matches(r'^[^\pZ\pC\p{Han}]+$')

@@ -6,6 +6,28 @@ metadata:
   name: nacos-registrar
 rules:
 - apiGroups:
+  - ""
+  resources:
+  - namespaces
+  - pods
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - nodes
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - pods/status
+  verbs:
+  - patch
+- apiGroups:
   - admissionregistration.k8s.io
   resourceNames:
   - nacos-registrar
@@ -15,10 +37,38 @@ rules:
   - get
   - patch
 - apiGroups:
+  - events.k8s.io
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+- apiGroups:
   - nacos-registrar.dev
   resources:
+  - instanceregistrations
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - patch
+  - watch
+- apiGroups:
+  - nacos-registrar.dev
+  resources:
+  - instanceregistrations/status
+  - nacosservers/status
+  - registrationpolicies/status
+  verbs:
+  - update
+- apiGroups:
+  - nacos-registrar.dev
+  resources:
+  - nacosservers
   - registrationpolicies
   verbs:
+  - get
   - list
   - watch
 ---
@@ -30,6 +80,29 @@ metadata:
 rules:
 - apiGroups:
   - ""
+  resources:
+  - configmaps
+  verbs:
+  - create
+- apiGroups:
+  - ""
+  resourceNames:
+  - nacos-registrar-ledger
+  resources:
+  - configmaps
+  verbs:
+  - get
+  - update
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
   resourceNames:
   - nacos-registrar-webhook-certificates
   resources:
@@ -38,3 +111,18 @@ rules:
   - create
   - get
   - patch
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - create
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - nacos-registrar
+  resources:
+  - leases
+  verbs:
+  - get
+  - update
