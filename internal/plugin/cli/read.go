@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+)
+
+const pageSize = 500
+
+// PodKind is the kind of pods, for [Session.Names].
+var PodKind = corev1.SchemeGroupVersion.WithKind("Pod")
+
+// Get reads one object.
+func (s *Session) Get(ctx context.Context, namespace, name string, object client.Object) error {
+	c, err := s.Client()
+	if err != nil {
+		return err
+	}
+	return c.Get(ctx, types.NamespacedName{Namespace: namespace, Name: name}, object)
+}
+
+// list reads every page of a list into a copy of empty. items picks what to keep of each.
+func list[L client.ObjectList, T any](ctx context.Context, s *Session, empty L, items func(L) []T, options ...client.ListOption) ([]T, error) {
+	c, err := s.Client()
+	if err != nil {
+		return nil, err
+	}
+	var all []T
+	for token := ""; ; {
+		page := empty.DeepCopyObject().(L)
+		err := c.List(ctx, page, append(slices.Clip(options), client.Limit(pageSize), client.Continue(token))...)
+		if apierrors.IsNotFound(err) {
+			return nil, errNoCRD // A list of a kind that exists is never missing, even in a namespace that is.
+		} else if err != nil {
+			return nil, err
+		}
+		all = append(all, items(page)...)
+		if token = page.GetContinue(); token == "" {
+			return all, nil
+		}
+	}
+}
+
+// Names reads only the keys of a kind's objects.
+func (s *Session) Names(ctx context.Context, kind schema.GroupVersionKind, options ...client.ListOption) ([]types.NamespacedName, error) {
+	var empty metav1.PartialObjectMetadataList
+	empty.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	return list(ctx, s, &empty, func(l *metav1.PartialObjectMetadataList) (keys []types.NamespacedName) {
+		for i := range l.Items {
+			keys = append(keys, client.ObjectKeyFromObject(&l.Items[i]))
+		}
+		return keys
+	}, options...)
+}
+
+// Servers reads every NacosServer.
+func (s *Session) Servers(ctx context.Context) ([]v1alpha1.NacosServer, error) {
+	return list(ctx, s, &v1alpha1.NacosServerList{}, func(l *v1alpha1.NacosServerList) []v1alpha1.NacosServer { return l.Items })
+}
+
+// Policies reads the policies of a namespace, or with "" of all.
+func (s *Session) Policies(ctx context.Context, namespace string) ([]v1alpha1.RegistrationPolicy, error) {
+	return list(ctx, s, &v1alpha1.RegistrationPolicyList{}, func(l *v1alpha1.RegistrationPolicyList) []v1alpha1.RegistrationPolicy {
+		return l.Items
+	}, client.InNamespace(namespace))
+}
+
+// Registrations reads the registrations of a namespace, or with "" of all, that keep accepts.
+func (s *Session) Registrations(ctx context.Context, namespace string, keep func(*v1alpha1.InstanceRegistration) bool) ([]*v1alpha1.InstanceRegistration, error) {
+	return list(ctx, s, &v1alpha1.InstanceRegistrationList{}, func(l *v1alpha1.InstanceRegistrationList) (kept []*v1alpha1.InstanceRegistration) {
+		for _, registration := range l.Items {
+			if registration.ManagedFields = nil; keep(&registration) {
+				kept = append(kept, &registration)
+			}
+		}
+		return kept
+	}, client.InNamespace(namespace))
+}
+
+// RegistrationsOf reads a pod's registrations, less those that a policy made for an earlier pod of its name.
+// uid is empty when the pod does not exist.
+func (s *Session) RegistrationsOf(ctx context.Context, pod types.NamespacedName, uid types.UID) ([]*v1alpha1.InstanceRegistration, error) {
+	return s.Registrations(ctx, pod.Namespace, func(r *v1alpha1.InstanceRegistration) bool {
+		return r.Spec.Pod.Name == pod.Name && (uid == "" || r.Policy() == "" || r.Spec.Pod.UID == uid)
+	})
+}
+
+// PodOf returns the key of a registration's pod.
+func PodOf(r *v1alpha1.InstanceRegistration) types.NamespacedName {
+	return types.NamespacedName{Namespace: r.Namespace, Name: r.Spec.Pod.Name}
+}
+
+// Condition returns a condition, which is zero while it is absent.
+func Condition(conditions []metav1.Condition, conditionType string) metav1.Condition {
+	if found := meta.FindStatusCondition(conditions, conditionType); found != nil {
+		return *found
+	}
+	return metav1.Condition{}
+}
+
+// Ready returns a registration's Ready condition, which is zero until the controller has reported.
+func Ready(r *v1alpha1.InstanceRegistration) metav1.Condition {
+	return Condition(r.Status.Conditions, v1alpha1.ConditionReady)
+}
+
+// Observed reports whether a registration's status speaks of its present spec.
+func Observed(r *v1alpha1.InstanceRegistration) bool {
+	return r.Status.ObservedGeneration >= r.Generation
+}
+
+// PodCondition returns a pod's condition, which is zero while it is absent.
+func PodCondition(pod *corev1.Pod, conditionType corev1.PodConditionType) corev1.PodCondition {
+	if i := slices.IndexFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == conditionType }); i >= 0 {
+		return pod.Status.Conditions[i]
+	}
+	return corev1.PodCondition{}
+}
+
+// Gated reports whether a pod has our readiness gate.
+func Gated(pod *corev1.Pod) bool {
+	return slices.Contains(pod.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: v1alpha1.ReadinessGate})
+}
+
+// Ports returns the ports that a pod's containers and sidecars declare.
+func Ports(spec *corev1.PodSpec) (ports []corev1.ContainerPort) {
+	for _, container := range spec.Containers {
+		ports = append(ports, container.Ports...)
+	}
+	for _, container := range spec.InitContainers {
+		if policy := container.RestartPolicy; policy != nil && *policy == corev1.ContainerRestartPolicyAlways {
+			ports = append(ports, container.Ports...)
+		}
+	}
+	return ports
+}

@@ -1,0 +1,140 @@
+package explain
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/plugin/cli"
+	"nacos-registrar.dev/nacos-registrar/internal/plugin/liveness"
+)
+
+// facts are all that a report depends on.
+type facts struct {
+	key types.NamespacedName
+	// kubectl words a command for the user to paste.
+	kubectl func(namespace string, args ...string) string
+
+	// pod, node and namespace are nil when absent, and the last two also when hidden from the user.
+	pod           *corev1.Pod
+	node          *corev1.Node
+	namespace     *corev1.Namespace
+	registrations []*v1alpha1.InstanceRegistration
+	policies      []v1alpha1.RegistrationPolicy
+	servers       []v1alpha1.NacosServer
+	controller    liveness.Controller
+
+	// The lists that the user may not read.
+	registrationsHidden, policiesHidden, serversHidden bool
+}
+
+// gather reads the facts. While the controller lags behind them it reads them again, for a moment.
+func gather(ctx context.Context, session *cli.Session, pod types.NamespacedName) (f *facts, err error) {
+	_, err = cli.Poll(ctx, liveness.Patience, func() (bool, error) {
+		f = &facts{key: pod, kubectl: session.Kubectl}
+		err := f.read(ctx, session)
+		return f.controller.State == liveness.Stopped || f.neglect() == "", err
+	})
+	return f, err
+}
+
+func (f *facts) read(ctx context.Context, session *cli.Session) (err error) {
+	if f.pod, err = get[corev1.Pod](ctx, session, f.key); err != nil {
+		return err
+	}
+	var uid types.UID
+	if f.pod != nil {
+		uid = f.pod.UID
+	}
+	f.registrations, err = session.RegistrationsOf(ctx, f.key, uid)
+	f.registrationsHidden = apierrors.IsForbidden(err)
+	// The gate can stand in for registrations. Without either there is no answer.
+	if err != nil && (!f.registrationsHidden || f.pod == nil || !cli.Gated(f.pod)) {
+		return err
+	}
+
+	var policiesErr, serversErr, namespaceErr, nodeErr error
+	f.policies, policiesErr = session.Policies(ctx, f.key.Namespace)
+	f.servers, serversErr = session.Servers(ctx)
+	f.namespace, namespaceErr = get[corev1.Namespace](ctx, session, types.NamespacedName{Name: f.key.Namespace})
+	if f.pod != nil && f.pod.Spec.NodeName != "" {
+		f.node, nodeErr = get[corev1.Node](ctx, session, types.NamespacedName{Name: f.pod.Spec.NodeName})
+	}
+	for _, err := range []error{policiesErr, serversErr, namespaceErr, nodeErr} {
+		if err != nil && !apierrors.IsForbidden(err) {
+			return err
+		}
+	}
+	f.policiesHidden, f.serversHidden = policiesErr != nil, serversErr != nil
+
+	if f.serversHidden {
+		f.controller = liveness.Unreadable
+		return nil
+	}
+	f.controller, err = liveness.Check(ctx, session, f.servers)
+	return err
+}
+
+// get returns nil for an object that does not exist.
+func get[T any, P interface {
+	*T
+	client.Object
+}](ctx context.Context, session *cli.Session, key types.NamespacedName) (P, error) {
+	object := P(new(T))
+	if err := session.Get(ctx, key.Namespace, key.Name, object); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return object, nil
+}
+
+// neglect names something that a running controller does at once, whatever Nacos does, and that is not done.
+func (f *facts) neglect() string {
+	for _, policy := range f.selecting() {
+		if policy.Status.ObservedGeneration < policy.Generation {
+			return "has not looked at RegistrationPolicy " + policy.Name
+		}
+	}
+	for _, r := range f.registrations {
+		if r.DeletionTimestamp == nil && !slices.Contains(r.Finalizers, v1alpha1.Finalizer) {
+			return "has not looked at InstanceRegistration " + r.Name
+		}
+	}
+	if f.pod != nil && cli.Gated(f.pod) && f.gate().Status == "" && f.containersReady() && f.pod.DeletionTimestamp == nil &&
+		len(f.registrations)+len(f.selecting()) > 0 && !slices.ContainsFunc(f.registrations, handled) {
+		return "has not set the pod's readiness gate"
+	}
+	return ""
+}
+
+// handled is true of a registration that the controller has made or reported on.
+func handled(r *v1alpha1.InstanceRegistration) bool { return len(r.Finalizers) > 0 }
+
+// selecting returns the policies that select the pod.
+func (f *facts) selecting() (policies []*v1alpha1.RegistrationPolicy) {
+	for i := range f.policies {
+		// A selector that does not parse selects nothing.
+		if selector, _ := f.policies[i].PodSelector(); f.pod != nil && selector.Matches(labels.Set(f.pod.Labels)) {
+			policies = append(policies, &f.policies[i])
+		}
+	}
+	return policies
+}
+
+func (f *facts) server(name string) *v1alpha1.NacosServer {
+	if i := slices.IndexFunc(f.servers, func(s v1alpha1.NacosServer) bool { return s.Name == name }); i >= 0 {
+		return &f.servers[i]
+	}
+	return nil
+}
+
+func (f *facts) gate() corev1.PodCondition { return cli.PodCondition(f.pod, v1alpha1.ReadinessGate) }
+
+func (f *facts) containersReady() bool {
+	return cli.PodCondition(f.pod, corev1.ContainersReady).Status == corev1.ConditionTrue
+}

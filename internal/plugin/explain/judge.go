@@ -1,0 +1,89 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/plugin/cli"
+	"nacos-registrar.dev/nacos-registrar/internal/plugin/liveness"
+)
+
+// judge turns the facts into a report.
+func (f *facts) judge() *Report {
+	controller := f.controllerLink()
+	report := &Report{Namespace: f.key.Namespace, Pod: f.key.Name, Links: []Link{controller}, Listings: []Listing{}}
+	if f.pod == nil {
+		report.Links = append(report.Links, link("pod", Broken, "Namespace %s has no pod %s.", f.key.Namespace, f.key.Name).
+			because(v1alpha1.ReasonPodNotFound, "Check the name and the namespace: "+f.kubectl(f.key.Namespace, "get", "pods")))
+	} else {
+		report.Links = slices.Concat(report.Links, f.policyLinks(), []Link{f.gateLink()}, f.podLinks())
+	}
+
+	for _, r := range f.registrations {
+		report.Listings = append(report.Listings, f.listingOf(r, report.Links))
+	}
+	for _, policy := range f.selecting() {
+		if !f.registrationsHidden && f.covering(policy) == nil {
+			report.Listings = append(report.Listings, f.pendingListing(policy))
+		}
+	}
+	if f.registrationsHidden {
+		report.Links = append(report.Links, link("lease", Unknown, "You may not read InstanceRegistrations, so only the gate tells of it."))
+	}
+
+	var verdict string
+	report.Listed, verdict = f.verdict(report.Listings, controller.State == Broken)
+	report.Summary = fmt.Sprintf("Pod %s %s.", f.key, verdict)
+	return report
+}
+
+func (f *facts) controllerLink() Link {
+	find := []string{"get", "pods", "-l", "app.kubernetes.io/name=nacos-registrar"}
+	if f.controller.Namespace == "" {
+		find = append(find, "-A")
+	}
+	mend := "Start it, or see why it fails: " + f.kubectl(f.controller.Namespace, find...)
+	switch neglect := f.neglect(); {
+	case f.controller.State == liveness.Running:
+		return link("controller", OK, "%s", f.controller.Message)
+	case f.controller.State == liveness.Stopped:
+		return link("controller", Broken, "%s", f.controller.Message).because(ReasonControllerNotRunning, mend)
+	case neglect != "":
+		return link("controller", Broken, "The controller %s, so it is not running or is far behind.", neglect).because(ReasonControllerNotRunning, mend)
+	default:
+		return link("controller", Unknown, "%s", f.controller.Message)
+	}
+}
+
+func (f *facts) verdict(listings []Listing, stopped bool) (listed bool, words string) {
+	count := 0
+	for _, listing := range listings {
+		if listing.Listed {
+			count++
+		}
+	}
+	gateSaysSo := f.registrationsHidden && slices.Contains([]string{v1alpha1.GateRegistered, v1alpha1.GatePolicyRegistered}, f.gate().Reason)
+	switch {
+	case stopped && (count > 0 || gateSaysSo):
+		return false, "may no longer be listed in Nacos: it was registered, but no controller sends its heartbeats"
+	case gateSaysSo:
+		return true, "is listed in Nacos, going by its readiness gate"
+	case count > 0 && count == len(listings):
+		return true, "is listed in Nacos"
+	case count > 0:
+		return false, fmt.Sprintf("is listed in Nacos for only %d of its %d registrations", count, len(listings))
+	case slices.ContainsFunc(f.registrations, func(r *v1alpha1.InstanceRegistration) bool { return r.Status.Kept }):
+		return false, "may no longer be listed in Nacos: KeepServing left its entry there, but it has no lease"
+	case slices.ContainsFunc(f.registrations, altered):
+		return false, "is not listed in Nacos as it was registered"
+	default:
+		return false, "is not listed in Nacos"
+	}
+}
+
+// altered is true of a registration that consumers do see, though not as it was sent.
+func altered(r *v1alpha1.InstanceRegistration) bool {
+	reason := cli.Condition(r.Status.Conditions, v1alpha1.ConditionListed).Reason
+	return reason == v1alpha1.ReasonEdited || reason == v1alpha1.ReasonDuplicate
+}

@@ -1,0 +1,141 @@
+package explain
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/plugin/cli"
+)
+
+// listingOf judges one registration. above are the pod's own links.
+func (f *facts) listingOf(r *v1alpha1.InstanceRegistration, above []Link) Listing {
+	ready, target := cli.Ready(r), r.Spec.Nacos
+	links := []Link{f.serverLink(target, ready), f.accessLink(target, ready)}
+	links = append(links, f.leaseLinks(r, slices.Concat(above, links))...)
+
+	stale := slices.ContainsFunc(above, func(l Link) bool { return l.Reason == ReasonControllerNotRunning })
+	listed := f.listedLink(r)
+	if stale && r.Status.Phase == v1alpha1.PhaseRegistered {
+		links = append(links[:2], link("lease", Unknown, "It was alive when the controller last reported."))
+		listed = link("listed", Unknown, "Nacos drops an ephemeral instance that gets no heartbeats.")
+	}
+	return Listing{
+		Registration: r.Name, Policy: r.Policy(), Nacos: target, Phase: r.Status.Phase, Links: append(links, listed),
+		Listed: r.Status.Phase == v1alpha1.PhaseRegistered && r.DeletionTimestamp == nil && listed.State != Broken,
+	}
+}
+
+// pendingListing judges what it can of a policy that has made no registration for the pod.
+func (f *facts) pendingListing(policy *v1alpha1.RegistrationPolicy) Listing {
+	target := policy.Spec.Template.Nacos
+	return Listing{Policy: policy.Name, Nacos: target, Links: []Link{
+		f.serverLink(target, cli.Condition(policy.Status.Conditions, v1alpha1.ConditionReady)),
+		f.accessLink(target, metav1.Condition{}),
+		link("lease", Waiting, "RegistrationPolicy %s has made no registration for the pod yet.", policy.Name).because(ReasonNoRegistration, ""),
+		noLease,
+	}}
+}
+
+var noLease = link("listed", Waiting, "There is no lease.")
+
+// serverLink falls back on what the controller reported, when the user may not read the server.
+func (f *facts) serverLink(target v1alpha1.NacosTarget, reported metav1.Condition) Link {
+	const name = "server"
+	server := f.server(target.Server)
+	switch mend := f.serverMend(reported.Reason, target.Server); {
+	case f.serversHidden && mend != "":
+		return link(name, Broken, "%s", reported.Message).because(reported.Reason, mend)
+	case f.serversHidden:
+		return link(name, Unknown, "You may not read NacosServer %s.", target.Server)
+	case server == nil:
+		return link(name, Broken, "NacosServer %s does not exist.", target.Server).
+			because(v1alpha1.ReasonServerNotFound, f.serverMend(v1alpha1.ReasonServerNotFound, target.Server))
+	}
+	switch ready := cli.Condition(server.Status.Conditions, v1alpha1.ConditionReady); {
+	case ready.ObservedGeneration < server.Generation:
+		return link(name, Unknown, "The controller has yet to probe NacosServer %s.", server.Name)
+	case ready.Status == metav1.ConditionTrue:
+		return link(name, OK, "NacosServer %s answers at %s.", server.Name, server.Spec.URL)
+	default:
+		return link(name, Broken, "%s", ready.Message).because(ready.Reason, f.serverMend(ready.Reason, server.Name))
+	}
+}
+
+func (f *facts) accessLink(target v1alpha1.NacosTarget, reported metav1.Condition) Link {
+	const name = "access"
+	server := f.server(target.Server)
+	mend := "An administrator adds a rule to spec.access: " + f.kubectl("", "edit", "nacosserver", target.Server)
+	switch {
+	case reported.Reason == v1alpha1.ReasonAccessDenied:
+		return link(name, Broken, "%s", reported.Message).because(reported.Reason, mend)
+	case f.serversHidden:
+		return link(name, Unknown, "You may not read the server's rules.")
+	case server == nil:
+		return link(name, Waiting, "There is no server to give it.")
+	case server.Spec.Access == nil:
+		return link(name, OK, "The server is open to every namespace.")
+	case f.namespace == nil:
+		return link(name, Unknown, "You may not read the labels of namespace %s.", f.key.Namespace)
+	case server.Spec.Allows(labels.Set(f.namespace.Labels), target):
+		return link(name, OK, "Namespace %s may publish service %s.", f.key.Namespace, target.Service)
+	default:
+		return link(name, Broken, "No rule of NacosServer %s lets namespace %s publish service %s.", server.Name, f.key.Namespace, target.Service).
+			because(v1alpha1.ReasonAccessDenied, mend)
+	}
+}
+
+// leaseLinks always name the reason of the Ready condition. They are more than one when that hides another.
+func (f *facts) leaseLinks(r *v1alpha1.InstanceRegistration, above []Link) []Link {
+	const name = "lease"
+	ready := cli.Ready(r)
+	cause := slices.IndexFunc(above, func(l Link) bool { return l.State == Broken && l.Reason == ready.Reason })
+	var lease Link
+	switch {
+	case r.DeletionTimestamp != nil:
+		lease = link(name, Waiting, "InstanceRegistration %s is being deleted.", r.Name)
+	case ready.Reason == "":
+		lease = link(name, Waiting, "The controller has yet to report on InstanceRegistration %s.", r.Name)
+	case r.Status.Phase == v1alpha1.PhaseRegistered:
+		lease = link(name, OK, "%s is registered in service %s.", addressOf(r), r.Spec.Nacos.Service)
+	case ready.Reason == v1alpha1.ReasonRegistering:
+		lease = link(name, Waiting, "%s", ready.Message).because(ready.Reason, "")
+	case cause >= 0:
+		lease = link(name, Waiting, "It waits for the %s.", above[cause].Name).because(ready.Reason, "")
+	default:
+		lease = link(name, Broken, "%s", ready.Message).because(ready.Reason, f.leaseMend(ready.Reason, r))
+	}
+
+	links := []Link{lease}
+	if r.Spec.Suspend && ready.Reason != v1alpha1.ReasonSuspended && r.Status.Phase != v1alpha1.PhaseRegistered {
+		links = append(links, link(name, Broken, "The registration is also suspended.").
+			because(v1alpha1.ReasonSuspended, f.leaseMend(v1alpha1.ReasonSuspended, r)))
+	}
+	if edit := cli.Condition(r.Status.Conditions, v1alpha1.ConditionUpToDate); edit.Status == metav1.ConditionFalse {
+		links = append(links, link(name, Warning, "The lease lacks an edit. %s", edit.Message).because(edit.Reason, ""))
+	}
+	return links
+}
+
+func addressOf(r *v1alpha1.InstanceRegistration) string {
+	if r.Status.Instance == nil {
+		return "The pod"
+	}
+	return r.Status.Instance.Address
+}
+
+func (f *facts) listedLink(r *v1alpha1.InstanceRegistration) Link {
+	const name = "listed"
+	switch listed := cli.Condition(r.Status.Conditions, v1alpha1.ConditionListed); {
+	case listed.Status == metav1.ConditionTrue:
+		return link(name, OK, "%s", listed.Message)
+	case listed.Status == metav1.ConditionUnknown:
+		return link(name, Unknown, "%s", listed.Message).because(listed.Reason, "")
+	case r.Status.Phase != v1alpha1.PhaseRegistered:
+		return noLease
+	default:
+		return link(name, Broken, "%s", listed.Message).because(listed.Reason, f.listedMend(listed.Reason))
+	}
+}

@@ -1,0 +1,72 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+)
+
+// The controller's messages say what is wrong. The mends add the command, for this very pod.
+
+// serverMend returns "" for a reason that is not about a server.
+func (f *facts) serverMend(reason, server string) string {
+	edit := f.kubectl("", "edit", "nacosserver", server)
+	home := cmp.Or(f.controller.Namespace, "CONTROLLER_NAMESPACE")
+	switch reason {
+	case v1alpha1.ReasonServerNotFound:
+		return "An administrator creates it, or you name one of these in nacos.server: " + f.kubectl("", "get", "nacosservers")
+	case v1alpha1.ReasonServerUnreachable:
+		return "Bring Nacos back, or an administrator corrects spec.url: " + edit
+	case v1alpha1.ReasonServerInvalid:
+		return "An administrator corrects the server: " + edit
+	case v1alpha1.ReasonSecretNotFound, v1alpha1.ReasonSecretInvalid, v1alpha1.ReasonLoginFailed:
+		return fmt.Sprintf("An administrator supplies the Secret (%s), or names another: %s", f.kubectl(home, "get", "secrets"), edit)
+	default:
+		return ""
+	}
+}
+
+func (f *facts) leaseMend(reason string, r *v1alpha1.InstanceRegistration) string {
+	kubectl := func(args ...string) string { return f.kubectl(f.key.Namespace, args...) }
+	edit, remove := kubectl("edit", "ireg", r.Name), kubectl("delete", "ireg", r.Name)
+	if r.Policy() != "" {
+		edit = kubectl("edit", "rpol", r.Policy())
+	}
+	if r.Status.Phase == v1alpha1.PhaseTerminated && reason != v1alpha1.ReasonSuspended {
+		return kubectl("nacos", "recover", f.key.Name)
+	}
+	switch reason {
+	case v1alpha1.ReasonSuspended:
+		return kubectl("nacos", "resume", f.key.Name)
+	case v1alpha1.ReasonPodUIDMismatch, v1alpha1.ReasonRevisionChanged, v1alpha1.ReasonReleaseMismatch,
+		v1alpha1.ReasonPortNotFound, v1alpha1.ReasonPortNotTCP, v1alpha1.ReasonIPFamilyNotFound:
+		// These fields are immutable, so an edit to a policy does not reach the registrations that it has made.
+		if r.Policy() != "" {
+			return fmt.Sprintf("Correct the policy (%s), then have it make the registration again: %s", edit, remove)
+		}
+		return "Delete the registration, and create it again with the right values: " + remove
+	case v1alpha1.ReasonInvalidSpec:
+		return edit
+	case v1alpha1.ReasonAddressInUse:
+		return "Find the other registration of " + addressOf(r) + ", and delete one of the two: " + f.kubectl("", "get", "ireg", "-A")
+	case v1alpha1.ReasonLedgerUnwritable:
+		return "An administrator repairs the ledger: " + f.kubectl(cmp.Or(f.controller.Namespace, "CONTROLLER_NAMESPACE"), "get", "configmap", "nacos-registrar-ledger")
+	default:
+		// The cause has just passed, or is one that only a newer controller knows.
+		return "If this lasts, read the registration's Events: " + kubectl("describe", "ireg", r.Name)
+	}
+}
+
+func (f *facts) listedMend(reason string) string {
+	switch reason {
+	case v1alpha1.ReasonOffline:
+		return "Put the instance online in the Nacos console."
+	case v1alpha1.ReasonEdited:
+		return "Undo the edit in the Nacos console, and make it in the policy or the registration."
+	case v1alpha1.ReasonDuplicate:
+		return "Turn off the app's own registration, and restart the pod."
+	default:
+		return "Check the instance's health in the Nacos console."
+	}
+}

@@ -1,0 +1,139 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/plugin/cli"
+)
+
+// maxNamedPolicies bounds the policies shown for a pod that none selects.
+const maxNamedPolicies = 3
+
+// policyLinks say what asks for the pod to be registered.
+func (f *facts) policyLinks() (links []Link) {
+	for _, policy := range f.selecting() {
+		links = append(links, f.policyLink(policy))
+	}
+	for _, r := range f.registrations {
+		if r.Policy() == "" {
+			links = append(links, link("policy", OK, "InstanceRegistration %s is hand-written, and needs none.", r.Name))
+		}
+	}
+	if f.policiesHidden && len(links) == 0 {
+		return []Link{link("policy", Unknown, "You may not read RegistrationPolicies.")}
+	}
+	if len(links) > 0 {
+		return links
+	}
+
+	// A policy whose selector does not parse may be the one that was meant, and keeps what it has made.
+	state := Broken
+	if len(f.registrations) > 0 {
+		state = Warning
+	}
+	for _, policy := range f.policies {
+		if _, err := policy.PodSelector(); err != nil {
+			links = append(links, link("policy", state, "The selector of RegistrationPolicy %s selects nothing: %v.", policy.Name, err).
+				because(v1alpha1.ReasonInvalidSelector, f.kubectl(f.key.Namespace, "edit", "rpol", policy.Name)))
+		}
+	}
+	if f.registrationsHidden {
+		return append(links, link("policy", Unknown, "No policy selects the pod, and you may not read hand-written registrations."))
+	}
+	return append(links, link("policy", state, "No policy selects the pod, and no hand-written registration names it.%s", f.otherPolicies()).
+		because(ReasonNotSelected, f.selectMend()))
+}
+
+func (f *facts) policyLink(policy *v1alpha1.RegistrationPolicy) Link {
+	ready, covering := cli.Condition(policy.Status.Conditions, v1alpha1.ConditionReady), f.covering(policy)
+	mend := "Correct the pod, or the policy: " + f.kubectl(f.key.Namespace, "edit", "rpol", policy.Name)
+	switch rejects := ready.Reason == v1alpha1.ReasonPodsRejected; {
+	case rejects && covering == nil && !f.registrationsHidden:
+		return link("policy", Broken, "RegistrationPolicy %s: %s", policy.Name, ready.Message).because(ready.Reason, mend)
+	case rejects && strings.Contains(ready.Message, " "+f.key.Name+": "):
+		return link("policy", Warning, "RegistrationPolicy %s: %s", policy.Name, ready.Message).because(ready.Reason, mend)
+	case covering != nil && covering.Policy() == "":
+		return link("policy", OK, "RegistrationPolicy %s selects the pod, and yields to InstanceRegistration %s.", policy.Name, covering.Name)
+	default:
+		return link("policy", OK, "RegistrationPolicy %s selects the pod.", policy.Name)
+	}
+}
+
+// covering returns the registration that a policy made for the pod, else the hand-written one that it yields to.
+func (f *facts) covering(policy *v1alpha1.RegistrationPolicy) *v1alpha1.InstanceRegistration {
+	i := slices.IndexFunc(f.registrations, func(r *v1alpha1.InstanceRegistration) bool { return r.Policy() == policy.Name })
+	if i < 0 {
+		i = slices.IndexFunc(f.registrations, func(r *v1alpha1.InstanceRegistration) bool {
+			return r.Policy() == "" && (r.Spec.Pod.UID == "" || r.Spec.Pod.UID == f.pod.UID) &&
+				f.entryOf(r.Spec.Listing) == f.entryOf(policy.Spec.Template.Listing)
+		})
+	}
+	if i < 0 {
+		return nil
+	}
+	return f.registrations[i]
+}
+
+// entry is what two listings share when they would be the same instance in Nacos.
+type entry struct {
+	service v1alpha1.NacosTarget
+	family  corev1.IPFamily
+	port    string
+}
+
+func (f *facts) entryOf(listing v1alpha1.Listing) entry {
+	listing.Nacos.Cluster = ""
+	port := listing.Endpoint.Port
+	for _, declared := range cli.Ports(&f.pod.Spec) {
+		if declared.Name == port.String() {
+			port = intstr.FromInt32(declared.ContainerPort)
+		}
+	}
+	return entry{service: listing.Nacos, family: listing.Endpoint.IPFamily, port: port.String()}
+}
+
+// otherPolicies shows what the namespace's policies do select, since a mistyped label is the usual cause.
+func (f *facts) otherPolicies() string {
+	var wants []string
+	for _, policy := range f.policies {
+		if selector, err := policy.PodSelector(); err == nil {
+			wants = append(wants, fmt.Sprintf("%s wants %s", policy.Name, selector))
+		}
+	}
+	if len(wants) == 0 {
+		return ""
+	}
+	if more := len(wants) - maxNamedPolicies; more > 0 {
+		wants = append(wants[:maxNamedPolicies], fmt.Sprintf("%d more want others", more))
+	}
+	return " Of the policies here, " + strings.Join(wants, "; ") + "."
+}
+
+func (f *facts) selectMend() string {
+	if workload := workloadOf(f.pod); workload != "" {
+		return f.kubectl(f.key.Namespace, "nacos", "init", workload) + " | " + f.kubectl("", "apply", "-f", "-")
+	}
+	return "Give the pod the labels that a RegistrationPolicy selects, or write an InstanceRegistration for it."
+}
+
+// workloadOf names the pod's Deployment, StatefulSet or DaemonSet as kubectl would, or returns "".
+func workloadOf(pod *corev1.Pod) string {
+	switch owner := metav1.GetControllerOf(pod); {
+	case owner == nil:
+	case owner.Kind == "StatefulSet", owner.Kind == "DaemonSet":
+		return strings.ToLower(owner.Kind) + "/" + owner.Name
+	case owner.Kind == "ReplicaSet":
+		if name, found := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); found {
+			return "deployment/" + name
+		}
+	}
+	return ""
+}

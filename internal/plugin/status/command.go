@@ -1,0 +1,65 @@
+// Package status sums up registrations by Nacos service, beside the health of the servers.
+package status
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"nacos-registrar.dev/nacos-registrar/internal/plugin/cli"
+	"nacos-registrar.dev/nacos-registrar/internal/plugin/liveness"
+)
+
+// NewCommand returns kubectl nacos status.
+func NewCommand(session *cli.Session) *cobra.Command {
+	var (
+		scope  cli.Scope
+		format cli.Format
+		check  bool
+	)
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Count the pods of each Nacos service, and show the servers' health",
+		Example: "  kubectl nacos status -A\n  kubectl nacos status -l app=orders --check",
+		Args:    cli.NoArgs, ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	scope.AddFlags(cmd)
+	format.AddFlag(cmd, cli.JSON, cli.YAML, cli.Wide)
+	cmd.Flags().BoolVar(&check, "check", false, "Exit with 1 unless there are registrations, all are listed, and no server of theirs or the controller is down.")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		report, err := read(cmd.Context(), session, &scope)
+		if err != nil {
+			return err
+		}
+		if !format.Structured() {
+			report.print(session, scope.AllNamespaces, format == cli.Wide)
+		} else if err := cli.Encode(session.Out, format, report); err != nil {
+			return err
+		}
+		if check && !report.healthy() {
+			return cli.ErrNo
+		}
+		return nil
+	}
+	return cmd
+}
+
+func read(ctx context.Context, session *cli.Session, scope *cli.Scope) (*Report, error) {
+	registrations, err := scope.Registrations(ctx, session)
+	if err != nil {
+		return nil, err
+	}
+	servers, err := session.Servers(ctx)
+	hidden := apierrors.IsForbidden(err)
+	if err != nil && !hidden {
+		return nil, err
+	}
+	report := summarise(registrations, servers, hidden)
+	if hidden {
+		report.Controller = liveness.Unreadable
+		return report, nil
+	}
+	report.Controller, err = liveness.Check(ctx, session, servers)
+	return report, err
+}

@@ -1,0 +1,120 @@
+package status
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/plugin/cli"
+	"nacos-registrar.dev/nacos-registrar/internal/plugin/liveness"
+)
+
+// Report is the whole status, and the schema of -o json.
+type Report struct {
+	Services   []*Service          `json:"services"`
+	Servers    []Server            `json:"servers"`
+	Controller liveness.Controller `json:"controller"`
+}
+
+// Service counts the registrations of one Nacos service, over all its clusters.
+type Service struct {
+	Name           string `json:"name"`
+	Group          string `json:"group"`
+	NacosNamespace string `json:"nacosNamespace"`
+	Server         string `json:"server"`
+	// Namespaces are those of Kubernetes.
+	Namespaces []string `json:"namespaces"`
+	Registered int      `json:"registered"`
+	Waiting    int      `json:"waiting"`
+	Terminated int      `json:"terminated"`
+	// Unlisted are Registered, but not shown by Nacos as they were registered.
+	Unlisted int `json:"unlisted"`
+	// Kept are not Registered, but KeepServing leaves their entries in Nacos.
+	Kept int `json:"kept"`
+	// Reasons counts the Waiting, Terminated and Unlisted by reason.
+	Reasons map[string]int `json:"reasons,omitempty"`
+}
+
+// Server is the health of one NacosServer.
+type Server struct {
+	Name    string                 `json:"name"`
+	Ready   metav1.ConditionStatus `json:"ready"`
+	Reason  string                 `json:"reason,omitempty"`
+	Message string                 `json:"message,omitempty"`
+	URL     string                 `json:"url,omitempty"`
+	API     string                 `json:"api,omitempty"`
+}
+
+func summarise(registrations []*v1alpha1.InstanceRegistration, servers []v1alpha1.NacosServer, serversHidden bool) *Report {
+	health := map[string]Server{}
+	for _, server := range servers {
+		ready := cli.Condition(server.Status.Conditions, v1alpha1.ConditionReady)
+		health[server.Name] = Server{
+			Name: server.Name, Ready: cmp.Or(ready.Status, metav1.ConditionUnknown), Reason: ready.Reason, Message: ready.Message,
+			URL: server.Spec.URL, API: server.Status.API,
+		}
+	}
+	absent := Server{Ready: metav1.ConditionFalse, Reason: v1alpha1.ReasonServerNotFound, Message: "The NacosServer does not exist."}
+	if serversHidden {
+		absent = Server{Ready: metav1.ConditionUnknown, Reason: string(metav1.StatusReasonForbidden), Message: "You may not read NacosServers."}
+	}
+
+	services := map[v1alpha1.NacosTarget]*Service{}
+	for _, r := range registrations {
+		target := r.Spec.Nacos
+		if target.Cluster = ""; services[target] == nil {
+			services[target] = &Service{Name: target.Service, Group: target.Group, NacosNamespace: target.Namespace, Server: target.Server, Reasons: map[string]int{}}
+		}
+		services[target].add(r)
+		if _, known := health[target.Server]; !known {
+			absent.Name = target.Server
+			health[target.Server] = absent
+		}
+	}
+
+	report := &Report{Services: slices.AppendSeq([]*Service{}, maps.Values(services)), Servers: []Server{}}
+	slices.SortFunc(report.Services, func(a, b *Service) int {
+		return slices.Compare([]string{a.Name, a.Group, a.NacosNamespace, a.Server}, []string{b.Name, b.Group, b.NacosNamespace, b.Server})
+	})
+	for _, name := range slices.Sorted(maps.Keys(health)) {
+		report.Servers = append(report.Servers, health[name])
+	}
+	return report
+}
+
+func (s *Service) add(r *v1alpha1.InstanceRegistration) {
+	if !slices.Contains(s.Namespaces, r.Namespace) {
+		s.Namespaces = append(s.Namespaces, r.Namespace)
+	}
+	if r.Status.Kept {
+		s.Kept++
+	}
+	problem := cli.Ready(r)
+	switch r.Status.Phase {
+	case v1alpha1.PhaseRegistered:
+		s.Registered++
+		if problem = cli.Condition(r.Status.Conditions, v1alpha1.ConditionListed); problem.Status == metav1.ConditionFalse {
+			s.Unlisted++
+		}
+	case v1alpha1.PhaseTerminated:
+		s.Terminated++
+	default:
+		s.Waiting++
+	}
+	if problem.Status == metav1.ConditionFalse {
+		s.Reasons[problem.Reason]++
+	}
+}
+
+func (r *Report) server(name string) Server {
+	return r.Servers[slices.IndexFunc(r.Servers, func(s Server) bool { return s.Name == name })]
+}
+
+func (r *Report) healthy() bool {
+	return len(r.Services) > 0 && r.Controller.State != liveness.Stopped && !slices.ContainsFunc(r.Services, func(s *Service) bool {
+		return s.Waiting+s.Terminated+s.Unlisted > 0 || r.server(s.Server).Ready == metav1.ConditionFalse
+	})
+}

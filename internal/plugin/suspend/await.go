@@ -1,0 +1,86 @@
+package suspend
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/plugin/cli"
+)
+
+// await waits for the change to take effect, and says how it ended.
+func (c *change) await(ctx context.Context, timeout time.Duration) error {
+	began, shown := time.Now(), ""
+	done, err := cli.Poll(ctx, timeout, func() (bool, error) {
+		if err := c.read(ctx); err != nil {
+			return false, err
+		}
+		obstacle := c.obstacle()
+		if obstacle != "" && obstacle != shown && time.Since(began) > time.Second {
+			shown = obstacle
+			c.session.Err.Linef("Waiting: %s...", obstacle)
+		}
+		return obstacle == "" || c.latched(), nil
+	})
+	out := c.session.Out
+	switch {
+	case err != nil:
+		return err
+	case c.latched():
+		out.Linef("Pod %s is resumed, but its lease has ended. Mend: %s", c.key, c.hint("recover"))
+	case !done:
+		out.Linef("Pod %s is %s, but after %s %s. See why: %s", c.key, c.participle(), timeout, c.obstacle(), c.hint("explain"))
+	case !c.suspend:
+		out.Linef("Pod %s is resumed, and registered in Nacos.", c.key)
+		return nil
+	case c.serverDown(ctx):
+		out.Linef("Pod %s is suspended, but Nacos is not ready, and may list it until its entry expires or is swept.", c.key)
+	default:
+		out.Linef("Pod %s is suspended, and out of Nacos.", c.key)
+		return nil
+	}
+	return cli.ErrNo
+}
+
+// obstacle says what has yet to happen, or returns "".
+func (c *change) obstacle() string {
+	leased := false
+	for _, r := range c.registrations {
+		registered := r.Status.Phase == v1alpha1.PhaseRegistered
+		switch {
+		case r.Spec.Suspend != c.suspend || !cli.Observed(r):
+			return "the controller has not acted"
+		case c.suspend && (registered || r.Status.Kept):
+			return "it is still registered"
+		case !c.suspend && !registered:
+			return "it is not registered (" + cli.Ready(r).Reason + ")"
+		}
+		leased = leased || (r.Status.Pod.Leased && r.Status.Pod.UID == c.pod.UID)
+	}
+	// A registration that never had a lease closes no open gate.
+	open := cli.PodCondition(c.pod, v1alpha1.ReadinessGate).Status == corev1.ConditionTrue
+	if cli.Gated(c.pod) && leased && open == c.suspend {
+		return "its readiness gate has not moved"
+	}
+	return ""
+}
+
+// latched reports whether a resumed pod needs a new lifecycle, which only recover may start.
+func (c *change) latched() bool {
+	return !c.suspend && slices.ContainsFunc(c.registrations, func(r *v1alpha1.InstanceRegistration) bool {
+		return !r.Spec.Suspend && cli.Observed(r) && r.Status.Phase == v1alpha1.PhaseTerminated
+	})
+}
+
+// serverDown reports whether a server is known not to be ready. The one deregistration may then have failed.
+func (c *change) serverDown(ctx context.Context) bool {
+	return slices.ContainsFunc(c.registrations, func(r *v1alpha1.InstanceRegistration) bool {
+		var server v1alpha1.NacosServer
+		return r.Status.Pod.Leased && c.session.Get(ctx, "", r.Spec.Nacos.Server, &server) == nil &&
+			cli.Condition(server.Status.Conditions, v1alpha1.ConditionReady).Status == metav1.ConditionFalse
+	})
+}

@@ -1,0 +1,147 @@
+// Package suspend takes a pod out of Nacos and puts it back. A hand-written registration is changed in
+// its spec. A generated one is changed through its pod's annotation, since its policy would undo an edit.
+package suspend
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/plugin/cli"
+)
+
+// NewSuspendCommand returns kubectl nacos suspend.
+func NewSuspendCommand(session *cli.Session) *cobra.Command {
+	return newCommand(session, true, &cobra.Command{
+		Use:   "suspend POD",
+		Short: "Take a pod out of Nacos, and leave it running",
+		Long: `Take a pod out of every Nacos service, and wait until it is deregistered and its readiness gate has closed.
+The exit code is 1 when that does not happen in time.`,
+	})
+}
+
+// NewResumeCommand returns kubectl nacos resume.
+func NewResumeCommand(session *cli.Session) *cobra.Command {
+	return newCommand(session, false, &cobra.Command{
+		Use:   "resume POD",
+		Short: "Put a suspended pod back into Nacos",
+		Long: `Undo suspend, and wait until the pod is registered and its readiness gate has opened.
+The exit code is 1 when that does not happen in time, or when its lease has ended.`,
+	})
+}
+
+func newCommand(session *cli.Session, suspend bool, cmd *cobra.Command) *cobra.Command {
+	var waiting cli.Waiting
+	waiting.AddFlags(cmd, time.Minute)
+	cmd.Args, cmd.ValidArgsFunction = cli.OnePod, session.CompleteOnePod
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		c := &change{session: session, suspend: suspend}
+		if c.key, err = session.Pod(args[0]); err != nil {
+			return err
+		}
+		if err := c.apply(cmd.Context()); err != nil {
+			return err
+		}
+		if !waiting.Wait {
+			session.Out.Linef("Pod %s is %s. The controller has yet to act on that.", c.key, c.participle())
+			return nil
+		}
+		return c.await(cmd.Context(), waiting.Timeout)
+	}
+	return cmd
+}
+
+// change is the suspension or resumption of one pod.
+type change struct {
+	session *cli.Session
+	key     types.NamespacedName
+	suspend bool
+
+	pod           *corev1.Pod
+	registrations []*v1alpha1.InstanceRegistration
+}
+
+func (c *change) participle() string {
+	if c.suspend {
+		return "suspended"
+	}
+	return "resumed"
+}
+
+func (c *change) hint(command string) string {
+	return c.session.Kubectl(c.key.Namespace, "nacos", command, c.key.Name)
+}
+
+func (c *change) read(ctx context.Context) (err error) {
+	c.pod = &corev1.Pod{}
+	if err := c.session.Get(ctx, c.key.Namespace, c.key.Name, c.pod); err != nil {
+		return err
+	}
+	if c.registrations, err = c.session.RegistrationsOf(ctx, c.key, c.pod.UID); err != nil {
+		return err
+	}
+	c.registrations = slices.DeleteFunc(c.registrations, func(r *v1alpha1.InstanceRegistration) bool { return r.DeletionTimestamp != nil })
+	if len(c.registrations) == 0 {
+		return fmt.Errorf("no registration names pod %s: see %s", c.key, c.hint("explain"))
+	}
+	return nil
+}
+
+func (c *change) apply(ctx context.Context) error {
+	if err := c.read(ctx); err != nil {
+		return err
+	}
+	cluster, err := c.session.Client()
+	if err != nil {
+		return err
+	}
+	patch := func(object client.Object, format string, args ...any) error {
+		return cluster.Patch(ctx, object, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...)))
+	}
+	if want, have := c.annotation(ctx), c.pod.Annotations[v1alpha1.SuspendAnnotation]; want != have {
+		value := "null"
+		if want != "" {
+			value = `"` + want + `"`
+		}
+		// The UID keeps the patch off a later pod of the same name.
+		if err := patch(c.pod, `{"metadata":{"uid":%q,"annotations":{%q:%s}}}`, c.pod.UID, v1alpha1.SuspendAnnotation, value); err != nil {
+			return err
+		}
+	}
+	for _, r := range c.registrations {
+		if r.Policy() == "" && r.Spec.Suspend != c.suspend {
+			if err := patch(r, `{"spec":{"suspend":%t}}`, c.suspend); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// annotation returns what the pod's annotation must be, or "" for none.
+func (c *change) annotation(ctx context.Context) string {
+	for _, r := range c.registrations {
+		if r.Policy() == "" {
+			continue
+		}
+		if c.suspend {
+			return "true"
+		}
+		// Removing the annotation hands the pod back to its policy, which helps only if that is not suspended too.
+		var policy v1alpha1.RegistrationPolicy
+		if err := c.session.Get(ctx, r.Namespace, r.Policy(), &policy); err != nil || policy.Spec.Template.Suspend {
+			return "false"
+		}
+	}
+	if c.suspend {
+		return c.pod.Annotations[v1alpha1.SuspendAnnotation]
+	}
+	return ""
+}
