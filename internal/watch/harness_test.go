@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/google/go-cmp/cmp"
@@ -158,7 +159,7 @@ func openStream(t reporter, client registrarv1.RegistrarServiceClient, text stri
 	t.Helper()
 	request := &registrarv1.WatchEndpointsRequest{}
 	check(t, prototext.Unmarshal([]byte(text), request))
-	ctx, cancel := context.WithCancel(t.Context())
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute) // A missing event fails the test.
 	events, err := client.WatchEndpoints(ctx, request)
 	check(t, err)
 	return &stream{events, t, cancel}

@@ -70,7 +70,7 @@ func TestOnlyAWatcherThatIsBehindGetsAMarker(t *testing.T) {
 			t.Errorf("the marker took %s", waited)
 		}
 
-		time.Sleep(time.Hour)
+		time.Sleep(time.Minute)
 		r.list("a-1", "a", "10.0.0.5:80")
 		s.expect("ENDPOINT_ADDED shop/a HTTP 10.0.0.5 @" + r.version())
 	})

@@ -89,14 +89,14 @@ func (r report) print(out io.Writer) error {
 	number := func(title, target, format string, value func(result) float64) {
 		row(title, target, func(s result) string { return fmt.Sprintf(format, value(s)) })
 	}
-	row("", "target", func(s result) string { return s.Name })
+	row("", "target, for base", func(s result) string { return s.Name })
 	row("endpoints", "", func(s result) string { return fmt.Sprint(s.Endpoints) })
 	row("watchers", "", func(s result) string { return fmt.Sprint(s.Watchers) })
 	row("watchers of a changed service", "", func(s result) string { return fmt.Sprint(s.Interested) })
 	number("change to watcher, p50", "", "%.2f ms", func(s result) float64 { return s.Latency.P50Millis })
 	number("change to watcher, p99", "under 20 ms", "%.2f ms", func(s result) float64 { return s.Latency.P99Millis })
-	number("queueing a change, p50", "follows the interested", "%.0f us", func(s result) float64 { return s.QueueMicros })
-	number("server CPU per change", "follows the interested", "%.0f us", func(s result) float64 { return s.ChangeCPUMicros })
+	number("queueing a change, p50", "", "%.0f us", func(s result) float64 { return s.QueueMicros })
+	number("server CPU per change", "", "%.0f us", func(s result) float64 { return s.ChangeCPUMicros })
 	number("server CPU for markers", "", "%.1f%%", func(s result) float64 { return s.MarkerCPUPercent })
 	number("messages per resume", "1", "%.3g", func(s result) float64 { return s.ResumeMessages })
 	number("server memory per watcher", "under 100 KiB", "%.0f KiB", func(s result) float64 { return s.WatcherKiB })
