@@ -86,7 +86,7 @@ func (c *Child) Start(s Scenario, address *string) (err error) {
 }
 
 // Memory gives the bytes of heap and stacks in use after a collection.
-func (*Child) Memory(_ struct{}, bytes *float64) error {
+func (*Child) Memory(_ struct{}, bytes *float64) error { //nolint:unparam // net/rpc demands the result.
 	runtime.GC()
 	runtime.GC() // The second empties the pools.
 	var stats runtime.MemStats
