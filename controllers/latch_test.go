@@ -139,6 +139,15 @@ func TestKeepServingLeavesTheGateAndTheEntry(t *testing.T) {
 	s.wantWrites("127.0.1.1", 2, 1)
 }
 
+func TestAKeptEntryLeavesWhenThePodsAddressChanges(t *testing.T) {
+	s, pod, registration := registered(t, keepServing)
+	s.nacos.Inject(nacostest.On(nacos.OpHeartbeat), nacostest.Fail(500).Times(1))
+	s.AwaitPhase(registration, v1alpha1.PhaseTerminated, v1alpha1.ReasonUnavailable)
+	s.Report(pod, "127.0.1.2", true)
+	s.AwaitGate(pod, corev1.ConditionFalse)
+	s.awaitIPs()
+}
+
 func TestASlowHeartbeatIsNoFailureAndEndsBeforeTheDeregistration(t *testing.T) {
 	s, pod, registration := registered(t)
 	answer := s.nacos.Inject(nacostest.On(nacos.OpHeartbeat), nacostest.Hang())

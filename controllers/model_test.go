@@ -43,6 +43,10 @@ func TestModel(t *testing.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			m := newModel(t)
 			defer m.close()
+			// Most of what can go wrong needs a live lease, so every history begins with one.
+			m.createPod(t, "a", podIPs[0], true)
+			m.createRegistration(t, "a", "a")
+			m.pass(time.Second)
 			t.Repeat(m.actions())
 			m.settle(t)
 			m.checkSafety(t)
@@ -65,17 +69,13 @@ type model struct {
 
 func newModel(t *rapid.T) *model {
 	m := &model{
-		api: newFakeAPI(), nacos: nacostest.New(nacostest.WithoutRequestLog(), nacostest.WithListLag(time.Second)),
+		latched: map[latch]bool{}, api: newFakeAPI(), nacos: nacostest.New(nacostest.WithoutRequestLog(), nacostest.WithListLag(time.Second)),
 		mode: rapid.SampledFrom([]v1alpha1.Mode{v1alpha1.ModeEphemeral, v1alpha1.ModePersistent}).Draw(t, "mode"),
 	}
 	m.addForeigners()
 	m.nacos.OnRequest(m.checkRequest)
 	must(t, m.api.create(testenv.NewServer("default", m.nacos.URL)))
 	m.start(t)
-	// Most of what can go wrong needs a live lease, so every history begins with one.
-	m.createPod(t, "a", podIPs[0], true)
-	m.createRegistration(t, "a", "a")
-	m.pass(time.Second)
 	return m
 }
 
@@ -95,10 +95,9 @@ func (m *model) close() {
 func (m *model) start(t *rapid.T) {
 	started, err := startReplica(m.api, m.nacos)
 	m.mu.Lock()
-	m.replica, m.latched = started, map[latch]bool{}
+	m.replica = started
 	m.mu.Unlock()
 	must(t, err)
-	m.noteLatches()
 }
 
 func (m *model) addForeigners() {
@@ -202,6 +201,11 @@ func (m *model) restart(t *rapid.T, downtime time.Duration) {
 	// What the old process had sent lands within the lock's duration, before a successor acts.
 	m.nacos.ClearFaults()
 	m.replica.stop()
+	// A latch that was never stored is lost with the process, as is the failure that closed it.
+	m.mu.Lock()
+	clear(m.latched)
+	m.mu.Unlock()
+	m.noteLatches()
 	time.Sleep(downtime)
 	m.start(t)
 }

@@ -106,8 +106,10 @@ type record struct {
 
 func (r *record) wanted() bool { return !r.wish.Unlist.Present() }
 
+// kept is false for an entry at an address that the pod has left: KeepServing excuses Nacos, not the pod.
 func (r *record) kept() bool {
-	return r.lease == nil && r.wish.KeepServing && r.wanted() && r.pod.Leased && r.pod.UID == r.wish.Pod
+	return r.lease == nil && r.wish.KeepServing && r.wanted() && r.pod.Leased && r.pod.UID == r.wish.Pod &&
+		(r.held == nil || r.held.sameEndpoint(r.wish.Entry))
 }
 
 func (r *record) phase() v1alpha1.Phase {
