@@ -1,0 +1,195 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+	"nacos-registrar.dev/nacos-registrar/test/bench/rig"
+)
+
+// reading is the leader's usage and the requests so far.
+type reading struct {
+	rig.Usage
+	tally
+}
+
+func (b *bench) read() (reading, error) {
+	usage, err := b.leader.Usage()
+	return reading{usage, b.wire.counts()}, err
+}
+
+// over returns what the leader used, and what reached Nacos, while do ran. Memory is as it was at the end.
+func (b *bench) over(do func() error) (reading, error) {
+	before, beforeErr := b.read()
+	err := do()
+	after, afterErr := b.read()
+	after.CPU -= before.CPU
+	after.beats -= before.beats
+	after.floorBeats -= before.floorBeats
+	return after, errors.Join(beforeErr, err, afterErr)
+}
+
+func microseconds(d time.Duration, per int) float64 { return d.Seconds() * 1e6 / float64(per) }
+
+// step is the cost of a tenth of the fleet.
+type step struct {
+	// startCPU is for starting one pod, and beatCPU for one beat afterwards, both in microseconds.
+	startCPU, beatCPU float64
+	liveHeap          float64
+}
+
+// start brings the fleet up, and compares the cost of its first tenth with that of its last.
+func (b *bench) start(ctx context.Context) error {
+	tenth := b.pods / 10
+	if err := b.Writes.Settle(ctx); err != nil {
+		return err
+	}
+	emptyHeap, err := b.leader.LiveHeap(ctx, "empty")
+	if err != nil {
+		return err
+	}
+	first, err := b.measureStep(ctx, tenth, "tenth")
+	if err != nil {
+		return err
+	}
+	b.profileAside(ctx, "start")
+	started := time.Now()
+	if err := b.grow(ctx, b.pods-2*tenth); err != nil {
+		return err
+	}
+	rate := float64(b.pods-2*tenth) / time.Since(started).Seconds()
+	if err := b.Writes.Settle(ctx); err != nil {
+		return err
+	}
+	last, err := b.measureStep(ctx, tenth, "full")
+	if err != nil {
+		return err
+	}
+	b.report.Add(
+		rig.Plain("Pods started, at the API server's pace", rate, "/s"),
+		rig.Plain("CPU to start a pod, last tenth against first", last.startCPU/1000, "ms").Within(1, first.startCPU/1000),
+		rig.Plain("CPU per heartbeat, whole fleet against a tenth", last.beatCPU, "µs").Within(1, first.beatCPU),
+		rig.Plain("Live heap per pod, whole fleet against a tenth", (last.liveHeap-emptyHeap)/float64(b.pods)/1024, "KiB").
+			Within(1, (first.liveHeap-emptyHeap)/float64(tenth)/1024),
+	)
+	return nil
+}
+
+func (b *bench) grow(ctx context.Context, n int) error {
+	from := len(b.members)
+	for i := range n {
+		b.members = append(b.members, b.fleet.NewPod(from+i))
+	}
+	err := rig.Each(ctx, "pods started", n, rig.Workers, func(ctx context.Context, i int) error { return b.fleet.Start(ctx, b.members[from+i]) })
+	b.complete = time.Now()
+	return err
+}
+
+func (b *bench) measureStep(ctx context.Context, n int, name string) (step, error) {
+	busy, err := b.over(func() error { return errors.Join(b.grow(ctx, n), b.Writes.Settle(ctx)) })
+	if err != nil {
+		return step{}, err
+	}
+	calm, err := b.over(func() error { return rig.Sleep(ctx, b.window/2) })
+	if err != nil {
+		return step{}, err
+	}
+	s := step{beatCPU: microseconds(calm.CPU, calm.beats)}
+	s.startCPU = microseconds(busy.CPU, n) - s.beatCPU*float64(busy.beats)/float64(n)
+	if len(b.members) < b.pods {
+		b.report.Add(memoryFigure(len(b.members), calm.Resident))
+	}
+	s.liveHeap, err = b.leader.LiveHeap(ctx, name)
+	return s, err
+}
+
+func memoryFigure(pods int, resident float64) rig.Figure {
+	figure := rig.Plain(fmt.Sprintf("Resident memory, %d pods", pods), resident/rig.MiB, "MiB")
+	if target, set := map[int]float64{1000: 60, 10_000: 200}[pods]; set {
+		return figure.AtMost(target)
+	}
+	return figure
+}
+
+// idle measures a fleet in which nothing happens.
+func (b *bench) idle(ctx context.Context) error {
+	mark, err := b.Writes.Mark()
+	if err != nil {
+		return err
+	}
+	nacosPID, err := b.nacos.pid()
+	if err != nil {
+		return err
+	}
+	var resident float64
+	nacosBefore, beforeErr := rig.UsageOf(nacosPID)
+	calm, err := b.over(func() (err error) {
+		resident, err = b.mostResident(ctx, b.window)
+		return err
+	})
+	nacosAfter, afterErr := rig.UsageOf(nacosPID)
+	if err := errors.Join(beforeErr, err, afterErr); err != nil {
+		return err
+	}
+	b.report.Add(
+		memoryFigure(b.pods, resident),
+		rig.Plain("Resident memory, peak while they started", calm.PeakResident/rig.MiB, "MiB"),
+		rig.Plain("CPU when idle", 1000*calm.CPU.Seconds()/b.window.Seconds(), "millicores"),
+	)
+	if !b.simulate {
+		b.report.Add(rig.Plain("Nacos's whole CPU time, per heartbeat", microseconds(nacosAfter.CPU-nacosBefore.CPU, calm.beats), "µs"))
+	}
+	if err := b.beatCost(ctx); err != nil {
+		return err
+	}
+	writes, err := b.Writes.Since(mark)
+	if err != nil {
+		return err
+	}
+	b.report.Add(rig.Plain("Kubernetes writes when idle, the lock aside", float64(len(writes)), "").AtMost(0))
+	return nil
+}
+
+// mostResident returns the leader's highest resident memory over a while, since it rises and falls with the collector.
+func (b *bench) mostResident(ctx context.Context, d time.Duration) (most float64, err error) {
+	for range int(d / time.Second) {
+		usage, err := b.leader.Usage()
+		if err := errors.Join(err, rig.Sleep(ctx, time.Second)); err != nil {
+			return 0, err
+		}
+		most = max(most, usage.Resident)
+	}
+	return most, nil
+}
+
+// beatCost runs the floor beside the manager, so that both meet the same machine.
+func (b *bench) beatCost(ctx context.Context) error {
+	floor, err := startChild(floorRole, b.nacos.url(), (beatInterval / time.Duration(b.pods)).String())
+	if err != nil {
+		return err
+	}
+	defer floor.close()
+	if err := rig.Sleep(ctx, time.Second); err != nil {
+		return err
+	}
+	before, beforeErr := rig.UsageOf(floor.cmd.Process.Pid)
+	used, err := b.over(func() error { return rig.Sleep(ctx, b.window) })
+	after, afterErr := rig.UsageOf(floor.cmd.Process.Pid)
+	if err := errors.Join(beforeErr, err, afterErr); err != nil {
+		return err
+	}
+	if used.floorBeats < used.beats*9/10 {
+		return fmt.Errorf("the floor sent only %d heartbeats beside the manager's %d", used.floorBeats, used.beats)
+	}
+	b.report.Add(rig.Plain("CPU per heartbeat", microseconds(used.CPU, used.beats), "µs").Within(1.5, microseconds(after.CPU-before.CPU, used.floorBeats)))
+	return nil
+}
+
+// evenness compares the busiest second since a moment with the whole fleet's mean rate.
+func (b *bench) evenness(when string, since time.Time) rig.Figure {
+	return rig.Plain("Heartbeats in the busiest second, "+when, b.wire.busiestSecond(nacos.OpHeartbeat, since), "").
+		Within(1.5, float64(b.pods)/beatInterval.Seconds())
+}
