@@ -2,15 +2,11 @@
 package metrics
 
 import (
-	"errors"
-	"time"
-
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
-	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 )
 
 var (
@@ -27,6 +23,11 @@ var (
 		Name: "nacos_registrar_registrations",
 		Help: "Registrations by server and phase.",
 	}, []string{"server", "phase"})
+	// Blocked counts the Waiting registrations whose reason [Blocks].
+	Blocked = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "nacos_registrar_blocked_registrations",
+		Help: "Waiting registrations that only a change of configuration can free.",
+	}, []string{"server"})
 	// ListingProblems counts live leases whose Listed condition is False.
 	ListingProblems = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "nacos_registrar_listing_problems",
@@ -97,29 +98,16 @@ func SetBool(gauge prometheus.Gauge, on bool) {
 	}
 }
 
-// Server observes the requests to the NacosServer of that name.
-type Server string
-
-// Request implements [nacos.Observer].
-func (s Server) Request(operation nacos.Operation, took time.Duration, err error) {
-	requests.WithLabelValues(string(s), string(operation), outcome(err)).Inc()
-	requestDuration.WithLabelValues(string(s), string(operation)).Observe(took.Seconds())
-}
-
-// HeartbeatLate implements [nacos.Observer].
-func (Server) HeartbeatLate(by time.Duration) { heartbeatLateness.Observe(by.Seconds()) }
-
-func outcome(err error) string {
-	switch {
-	case err == nil:
-		return "success"
-	case errors.Is(err, registrar.ErrUnauthorized):
-		return "unauthorized"
-	case errors.Is(err, registrar.ErrInvalid):
-		return "invalid"
-	case errors.Is(err, registrar.ErrCanceled), errors.Is(err, registrar.ErrClosed):
-		return "canceled"
+// Blocks reports whether a Waiting reason is a mistake that a person must mend. It leaves out what pods
+// go through in their normal life, and the faults of a server, which [ServerUp] reports once.
+func Blocks(reason string) bool {
+	switch reason {
+	case v1alpha1.ReasonPodUIDMismatch, v1alpha1.ReasonRevisionChanged, v1alpha1.ReasonReleaseMismatch,
+		v1alpha1.ReasonIPFamilyNotFound, v1alpha1.ReasonPortNotFound, v1alpha1.ReasonPortNotTCP,
+		v1alpha1.ReasonAccessDenied, v1alpha1.ReasonInvalidSpec, v1alpha1.ReasonAddressInUse,
+		v1alpha1.ReasonLedgerUnwritable, v1alpha1.ReasonServerNotFound:
+		return true
 	default:
-		return "unavailable"
+		return false
 	}
 }
