@@ -1,0 +1,38 @@
+package example;
+
+import java.time.Duration;
+import java.time.Instant;
+import org.springframework.boot.SpringApplication;
+import org.springframework.boot.autoconfigure.SpringBootApplication;
+import org.springframework.boot.web.server.context.WebServerInitializedEvent;
+import org.springframework.context.event.EventListener;
+import org.springframework.http.HttpStatus;
+import org.springframework.http.ResponseEntity;
+import org.springframework.web.bind.annotation.GetMapping;
+import org.springframework.web.bind.annotation.RestController;
+
+/** A stock Spring Cloud Alibaba service which, like most, opens its port before it can do any work. */
+@SpringBootApplication
+@RestController
+public class Provider {
+    private static final Duration WARM_UP = Duration.ofSeconds(10);
+
+    private volatile Instant readyAt = Instant.MAX;
+
+    public static void main(String[] arguments) {
+        SpringApplication.run(Provider.class, arguments);
+    }
+
+    @EventListener(WebServerInitializedEvent.class)
+    void portOpened() {
+        readyAt = Instant.now().plus(WARM_UP);
+    }
+
+    @GetMapping({"/orders", "/ready"})
+    ResponseEntity<String> answer() {
+        if (Instant.now().isBefore(readyAt)) {
+            return ResponseEntity.status(HttpStatus.SERVICE_UNAVAILABLE).body("warming up\n");
+        }
+        return ResponseEntity.ok("ok\n");
+    }
+}
