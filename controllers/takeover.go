@@ -10,7 +10,6 @@ import (
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
 	"nacos-registrar.dev/nacos-registrar/controllers/lease"
 	"nacos-registrar.dev/nacos-registrar/controllers/server"
-	"nacos-registrar.dev/nacos-registrar/internal/metrics"
 )
 
 const (
@@ -55,10 +54,7 @@ func (c *controller) StandDown() {
 	c.servers.Close()
 	c.ledger.Reset()
 	c.auditor.Review()
-	metrics.Registrations.Reset()
-	metrics.ListingProblems.Reset()
-	metrics.ServerUp.Reset()
-	metrics.StaticForNodes.Set(0)
+	clearGauges()
 }
 
 func (c *controller) pause() {
@@ -174,27 +170,4 @@ func (c *controller) review() {
 		}
 	}
 	c.ledgerChanged(false)
-}
-
-func (c *controller) updateGauges() {
-	counts := c.keeper.Counts()
-	for _, object := range c.allServers() {
-		if _, present := counts[object.Name]; !present {
-			counts[object.Name] = lease.Count{}
-		}
-	}
-	for name := range c.gauged {
-		if _, present := counts[name]; !present {
-			metrics.Registrations.DeletePartialMatch(map[string]string{"server": name})
-			metrics.ListingProblems.DeleteLabelValues(name)
-		}
-	}
-	for name, count := range counts {
-		for _, phase := range []v1alpha1.Phase{v1alpha1.PhaseWaiting, v1alpha1.PhaseRegistered, v1alpha1.PhaseTerminated} {
-			metrics.Registrations.WithLabelValues(name, string(phase)).Set(float64(count.Phases[phase]))
-		}
-		metrics.ListingProblems.WithLabelValues(name).Set(float64(count.Unlisted))
-	}
-	c.gauged = counts
-	metrics.SetBool(metrics.StaticForNodes, c.nodes.MostLookLost())
 }

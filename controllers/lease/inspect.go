@@ -10,6 +10,7 @@ import (
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
 	"nacos-registrar.dev/nacos-registrar/controllers/server"
+	"nacos-registrar.dev/nacos-registrar/internal/metrics"
 	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
 )
 
@@ -122,6 +123,8 @@ type Count struct {
 	Phases map[v1alpha1.Phase]int
 	// Unlisted are Registered, but not shown by Nacos as they were registered.
 	Unlisted int
+	// Blocked are Waiting for something that only a person can mend.
+	Blocked int
 }
 
 // Counts returns the registrations of each NacosServer.
@@ -138,6 +141,9 @@ func (k *Keeper) Counts() map[string]Count {
 		count.Phases[r.phase()]++
 		if r.lease != nil && Unlisted(r.listed) {
 			count.Unlisted++
+		}
+		if r.phase() == v1alpha1.PhaseWaiting && metrics.Blocks(r.waiting.Reason) {
+			count.Blocked++
 		}
 		counts[name] = count
 	}

@@ -1,0 +1,41 @@
+package controllers
+
+import (
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/lease"
+	"nacos-registrar.dev/nacos-registrar/internal/metrics"
+)
+
+func (c *controller) updateGauges() {
+	counts := c.keeper.Counts()
+	for _, object := range c.allServers() {
+		if _, present := counts[object.Name]; !present {
+			counts[object.Name] = lease.Count{}
+		}
+	}
+	for name := range c.gauged {
+		if _, present := counts[name]; !present {
+			metrics.Registrations.DeletePartialMatch(map[string]string{"server": name})
+			metrics.ListingProblems.DeleteLabelValues(name)
+			metrics.Blocked.DeleteLabelValues(name)
+		}
+	}
+	for name, count := range counts {
+		for _, phase := range []v1alpha1.Phase{v1alpha1.PhaseWaiting, v1alpha1.PhaseRegistered, v1alpha1.PhaseTerminated} {
+			metrics.Registrations.WithLabelValues(name, string(phase)).Set(float64(count.Phases[phase]))
+		}
+		metrics.ListingProblems.WithLabelValues(name).Set(float64(count.Unlisted))
+		metrics.Blocked.WithLabelValues(name).Set(float64(count.Blocked))
+	}
+	c.gauged = counts
+	metrics.SetBool(metrics.StaticForNodes, c.nodes.MostLookLost())
+}
+
+// clearGauges leaves the figures to the new leader, so that a sum over replicas counts nothing twice.
+func clearGauges() {
+	metrics.Registrations.Reset()
+	metrics.ListingProblems.Reset()
+	metrics.ServerUp.Reset()
+	metrics.StaticForNodes.Set(0)
+	metrics.Blocked.Reset()
+}
