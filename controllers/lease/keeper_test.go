@@ -1,0 +1,210 @@
+package lease
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/goleak"
+	"k8s.io/apimachinery/pkg/types"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
+	"nacos-registrar.dev/nacos-registrar/controllers/server"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos/nacostest"
+	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
+)
+
+// These tests run on fake time, so they can state the keeper's timings exactly.
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+type rig struct {
+	*Keeper
+	nacos     *nacostest.Server
+	stale     atomic.Bool
+	abandoned atomic.Int32
+}
+
+func onFakeTime(t *testing.T, test func(*testing.T, *rig)) {
+	synctest.Test(t, func(t *testing.T) {
+		r := &rig{nacos: nacostest.New()}
+		pool := &server.Pool{Transport: r.nacos.Transport()}
+		r.Keeper = NewKeeper(Config{
+			Servers: pool, Installation: "test", Limits: Limits{Concurrency: 1, RegistrationsPerSecond: 10},
+			Fresh:    func() bool { return !r.stale.Load() },
+			OnChange: func(types.NamespacedName) {}, OnWrite: func(server.Service) {},
+			OnAbandon: func(types.NamespacedName, *Entry, error) { r.abandoned.Add(1) },
+		})
+		pool.OnProbe = r.ServerProbed
+		if _, err := pool.Connect(t.Context(), server.Settings{ID: server.ID{Name: "default", URL: r.nacos.URL}}); err != nil {
+			t.Fatal(err)
+		}
+		r.TakeOver(nil)
+		defer pool.Close()
+		defer r.StandDown()
+		defer r.nacos.ClearFaults()
+		test(t, r)
+	})
+}
+
+func keyOf(pod int) types.NamespacedName { return types.NamespacedName{Name: fmt.Sprint("pod", pod)} }
+
+// want wishes a pod listed in a service at 127.0.1.host, unless an edit says otherwise.
+func (r *rig) want(pod int, service string, host byte, edits ...func(*Wish)) {
+	uid := types.UID(keyOf(pod).Name)
+	entry := &Entry{
+		Service: server.Service{
+			Server:  server.ID{Name: "default", URL: r.nacos.URL},
+			Service: nacos.Service{Namespace: "public", Group: "DEFAULT_GROUP", Name: service, Cluster: "DEFAULT"},
+		},
+		Address: netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 1, host}), 80), Pod: uid, Weight: 1,
+		Target: registrar.ReleaseTarget{Name: service, ReleaseID: "r1"},
+	}
+	wish := Wish{UID: uid, Service: entry.Service, Pod: uid, Entry: entry, Prepared: true}
+	for _, edit := range edits {
+		edit(&wish)
+	}
+	r.Want(keyOf(pod), wish)
+	synctest.Wait()
+}
+
+func unready(w *Wish) { w.Unlist = kube.Cause{Reason: v1alpha1.ReasonContainersNotReady} }
+func lenient(w *Wish) { w.KeepServing, w.AutoRecover = true, true }
+
+func TestRegistrationsArePacedAndADeregistrationOvertakesThem(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, r *rig) {
+		for pod := range 100 {
+			r.want(pod, "orders", byte(pod))
+		}
+		time.Sleep(time.Second)
+		r.want(0, "orders", 0, unready)
+		r.want(99, "orders", 99, unready)
+		if registered, left := len(r.nacos.Requests(nacos.OpRegister)), len(r.nacos.Requests(nacos.OpDeregister)); registered > 11 || left != 1 {
+			t.Errorf("after a second: %d registrations and %d deregistrations, want at most 11 and exactly 1", registered, left)
+		}
+		time.Sleep(time.Minute)
+		if got := len(r.nacos.Requests(nacos.OpRegister)); got != 99 {
+			t.Errorf("%d registrations, want 99: the last pod stopped serving while it was queued", got)
+		}
+	})
+}
+
+func TestRecoveryBeginsWithinASecondAndGoesOneServiceAtATime(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, r *rig) {
+		for pod := range 12 {
+			r.want(pod, fmt.Sprint("service", pod%3), byte(pod), lenient)
+		}
+		time.Sleep(10 * time.Second)
+		r.nacos.Stop()
+		time.Sleep(10 * time.Second)
+		r.nacos.ClearRequests()
+		time.Sleep(time.Minute)
+		if sent := r.nacos.Requests(); len(sent) > 70 || slices.ContainsFunc(sent, func(q nacostest.Request) bool { return q.Op != nacos.OpProbe }) {
+			t.Errorf("a minute of outage saw %d requests, want only about one probe a second", len(sent))
+		}
+		r.nacos.Restart()
+		back := time.Now()
+		time.Sleep(5 * time.Second)
+
+		sent := r.nacos.Requests(nacos.OpRegister)
+		runs := slices.CompactFunc(slices.Clone(sent), func(a, b nacostest.Request) bool { return a.Service == b.Service })
+		if len(sent) != 12 || len(runs) != 3 || sent[0].Time.Sub(back) >= time.Second {
+			t.Errorf("%d registrations in %d runs, the first after %s", len(sent), len(runs), sent[0].Time.Sub(back))
+		}
+	})
+}
+
+func TestRecoveryThatKeepsFailingBacksOffToACap(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, r *rig) {
+		r.nacos.Inject(nacostest.On(nacos.OpRegister), nacostest.Fail(400))
+		r.want(0, "orders", 1, lenient)
+		time.Sleep(5 * time.Minute)
+		var pauses []int
+		sent := r.nacos.Requests(nacos.OpRegister)
+		for i := range sent[1:] {
+			pauses = append(pauses, int(sent[i+1].Time.Sub(sent[i].Time).Seconds()))
+		}
+		if want := []int{0, 1, 2, 4, 8, 16, 32, 60, 60, 60}; !slices.Equal(pauses, want) {
+			t.Errorf("the pauses were %v s, want %v", pauses, want)
+		}
+	})
+}
+
+func TestAnAddressRestsAfterADeregistrationWithAnUnknownResult(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, r *rig) {
+		r.want(0, "orders", 1)
+		r.want(1, "orders", 1)
+		r.nacos.Inject(nacostest.On(nacos.OpDeregister), nacostest.LoseReply())
+		r.Forget(keyOf(0))
+		time.Sleep(time.Minute)
+		sent := r.nacos.Requests(nacos.OpRegister, nacos.OpDeregister)
+		if len(sent) != 3 || sent[2].Time.Sub(sent[1].Time) != restPeriod {
+			t.Errorf("got %+v, want the heir's registration %s after the deregistration", sent, restPeriod)
+		}
+	})
+}
+
+func TestAStaleLockSendsOnlyHeartbeats(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, r *rig) {
+		r.want(0, "orders", 1)
+		r.stale.Store(true)
+		r.nacos.ClearRequests()
+		r.want(0, "orders", 1, unready)
+		r.want(1, "orders", 2)
+		time.Sleep(30 * time.Second)
+		if writes, beats := len(r.nacos.Requests(nacos.OpRegister, nacos.OpDeregister)), len(r.nacos.Requests(nacos.OpHeartbeat)); writes != 0 || beats < 5 || beats > 6 {
+			t.Errorf("%d writes and %d heartbeats in 30 s", writes, beats)
+		}
+		r.stale.Store(false)
+		r.LockRenewed()
+		synctest.Wait()
+		if listed := r.nacos.AllInstances(); len(listed) != 1 || listed[0].IP != "127.0.1.2" {
+			t.Errorf("Nacos holds %+v", listed)
+		}
+	})
+}
+
+func TestAMassDeletionEndsWithinTwoMinutesWhileNacosHangs(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, r *rig) {
+		const pods = 200
+		for pod := range pods {
+			r.want(pod, "orders", byte(pod))
+		}
+		time.Sleep(time.Minute)
+		r.nacos.Inject(nacostest.On(), nacostest.Hang())
+		time.Sleep(5 * time.Second)
+		for pod := range pods {
+			r.want(pod, "orders", byte(pod), unready, func(w *Wish) { w.Deleted = true })
+		}
+		time.Sleep(90 * time.Second)
+		for pod := range pods {
+			if state, _ := r.State(keyOf(pod)); !state.Released {
+				t.Fatalf("pod %d is still held", pod)
+			}
+		}
+		if got := r.abandoned.Load(); got != pods {
+			t.Errorf("%d entries were left to the sweep, want %d", got, pods)
+		}
+	})
+}
+
+func TestNothingIsRememberedOfADepartedPod(t *testing.T) {
+	onFakeTime(t, func(t *testing.T, r *rig) {
+		r.want(0, "orders", 1)
+		r.want(1, "orders", 1)
+		r.Forget(keyOf(1))
+		r.Forget(keyOf(0))
+		time.Sleep(time.Minute)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if len(r.records)+len(r.slots) > 0 {
+			t.Errorf("records %v, slots %v", r.records, r.slots)
+		}
+	})
+}

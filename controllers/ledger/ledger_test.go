@@ -1,0 +1,153 @@
+package ledger
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/goleak"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/server"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos/nacostest"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+// version1 is what the first release stores. Every later one must read it.
+const version1 = `{"version":1,"servers":[{"name":"default","url":"http://127.0.0.1:8848/nacos","api":"V1","authSecret":"login",` +
+	`"services":[{"namespace":"public","group":"DEFAULT_GROUP","name":"orders","cluster":"DEFAULT","persistent":true}]}]}`
+
+var someone = types.NamespacedName{Namespace: "shop", Name: "a"}
+
+func service(name string) server.Service {
+	return server.Service{
+		Server:  server.ID{Name: "default", URL: "http://127.0.0.1:8848/nacos"},
+		Service: nacos.Service{Namespace: "public", Group: "DEFAULT_GROUP", Name: name, Cluster: "DEFAULT"},
+	}
+}
+
+// newLedger returns a ledger over a ConfigMap with the text, and a function that syncs and reads it back.
+func newLedger(t *testing.T, text string) (*Ledger, func() (string, error)) {
+	t.Helper()
+	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "home", Name: Name}, Data: map[string]string{dataKey: text}}
+	api := fake.NewClientBuilder().WithObjects(stored).Build()
+	pool := &server.Pool{Secrets: server.Secrets{Reader: api}, Transport: nacostest.New().Transport(), OnProbe: func(server.ID, bool) {}}
+	t.Cleanup(pool.Close)
+	l := &Ledger{
+		Live: api, Writer: api, Namespace: "home", Servers: pool,
+		OnDirty: func(bool) {}, OnSettled: func(types.NamespacedName) {}, OnFound: func(server.Service) {},
+	}
+	return l, func() (string, error) {
+		syncErr := l.Sync(t.Context())
+		if err := api.Get(t.Context(), client.ObjectKeyFromObject(stored), stored); err != nil {
+			t.Fatal(err)
+		}
+		return stored.Data[dataKey], syncErr
+	}
+}
+
+func TestVersion1OpensWhole(t *testing.T) {
+	l, sync := newLedger(t, version1)
+	if text, err := sync(); err != nil || text != version1 {
+		t.Errorf("got %s, %v", text, err)
+	}
+	if ok, _ := l.Note(someone, service("orders"), true); !ok || l.Servers.Get(service("").Server).Settings().AuthSecret != "login" {
+		t.Error("the service or its server's settings were not read")
+	}
+}
+
+func TestOnlyAPersistentServiceWaitsToBeStored(t *testing.T) {
+	l, sync := newLedger(t, "")
+	ephemeral, _ := l.Note(someone, service("a"), false)
+	before, _ := l.Note(someone, service("b"), true)
+	_, err := sync()
+	if after, _ := l.Note(someone, service("b"), true); !ephemeral || before || !after || err != nil {
+		t.Errorf("may go ahead: ephemeral %t, persistent %t and then %t (%v)", ephemeral, before, after, err)
+	}
+}
+
+func TestAnUnreadableLedgerIsNeverOverwritten(t *testing.T) {
+	for _, damaged := range []string{`{"version":2}`, `{"version":1,"servers":[`} {
+		l, sync := newLedger(t, damaged)
+		l.Note(someone, service("a"), true)
+		if text, err := sync(); err == nil || text != damaged {
+			t.Errorf("got %s, %v", text, err)
+		}
+		if ok, cause := l.Note(someone, service("a"), true); ok || cause.Reason != v1alpha1.ReasonLedgerUnwritable {
+			t.Errorf("got %t, %v", ok, cause)
+		}
+	}
+}
+
+func TestTheLedgerIsBoundedAndEphemeralServicesLeaveRoom(t *testing.T) {
+	l, sync := newLedger(t, "")
+	named := func(prefix string, i int) server.Service {
+		return service(fmt.Sprint(prefix, i, strings.Repeat("&", 400)))
+	}
+	for i := range 1000 {
+		if ok, _ := l.Note(someone, named("e", i), false); !ok {
+			t.Fatal("an ephemeral service was held back")
+		}
+	}
+	admitted := 0
+	for i := range 1000 {
+		if _, cause := l.Note(someone, named("p", i), true); !cause.Present() {
+			admitted++
+		}
+	}
+	if text, err := sync(); err != nil || len(text) >= 1<<20 || admitted < 100 || admitted == 1000 {
+		t.Errorf("%d persistent services were admitted into %d bytes (%v)", admitted, len(text), err)
+	}
+}
+
+func TestAPersistentServiceIsForgottenOnlyOnceSeenClean(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, sync := newLedger(t, version1)
+		l.Note(someone, service("ephemeral"), false)
+		l.Note(someone, service("used"), false)
+		_, _ = sync()
+		cleanAt := time.Now()
+		prune := func() string {
+			l.Prune(map[server.Service]bool{service("used"): true}, func(server.Service) time.Time { return cleanAt })
+			text, _ := sync()
+			return text
+		}
+		time.Sleep(time.Hour)
+		if text := prune(); !strings.Contains(text, "orders") || strings.Contains(text, "ephemeral") {
+			t.Errorf("before a clean list: %s", text)
+		}
+		cleanAt = time.Now()
+		if text := prune(); strings.Contains(text, "orders") || !strings.Contains(text, "used") {
+			t.Errorf("after a clean list: %s", text)
+		}
+	})
+}
+
+func FuzzDecode(f *testing.F) {
+	f.Add(version1)
+	f.Add(`{"version":1,"servers":[null,{"services":[null]}]}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		roundTrip := func(text string) (string, error) {
+			servers, err := decode(text)
+			l := &Ledger{}
+			for _, recorded := range servers {
+				l.merge(recorded)
+			}
+			encoded, _ := encode(l.Services(), &server.Pool{})
+			return encoded, err
+		}
+		once, err := roundTrip(text)
+		if twice, againErr := roundTrip(once); err == nil && (againErr != nil || twice != once) {
+			t.Errorf("%s became %s (%v)", once, twice, againErr)
+		}
+	})
+}
