@@ -5,6 +5,9 @@ SHELL := bash
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS := -s -w -X nacos-registrar.dev/nacos-registrar/internal/version.Version=$(VERSION)
 
+# The last two keep heavy dependencies out of the product's go.mod.
+MODULES := . hack/mkimage test/e2e/app
+
 # One set of build settings, so that the linter, the programs and the image share a build cache.
 export CGO_ENABLED := 0
 export GOFLAGS := $(GOFLAGS) -trimpath
@@ -44,13 +47,14 @@ generate: ## Regenerate deep copies, CRDs, RBAC, the chart's copies of them, and
 .PHONY: verify
 verify: ## Fail on stale generated files, go vet or golangci-lint.
 	hack/verify-generated
-	go vet -tags nacos,e2e ./...
-	"$$(hack/tool golangci-lint)" run
+	lint=$$(hack/tool golangci-lint); for module in $(MODULES); do \
+	  (cd "$$module" && go mod tidy -diff && go vet -tags nacos,e2e ./... && "$$lint" run); done
 
 .PHONY: test
 test: ## Run the unit, property and envtest suites, with the race detector.
 	hack/tool envtest
-	CGO_ENABLED=1 go test -race -p 1 -timeout 20m ./...
+	CGO_ENABLED=1 go test -race -timeout 20m ./...
+	go test -C hack/mkimage ./...
 
 .PHONY: test-nacos
 test-nacos: ## Run the wire, lifecycle and failure suites on real Nacos. R_NACOS=1 takes r-nacos.
