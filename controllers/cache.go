@@ -8,11 +8,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/pods"
 	"nacos-registrar.dev/nacos-registrar/controllers/server"
 )
 
@@ -22,27 +25,67 @@ func cacheOptions(namespace string, httpClient *http.Client) cache.Options {
 		HTTPClient:                   httpClient,
 		ReaderFailOnMissingInformer:  true,
 		DefaultUnsafeDisableDeepCopy: new(true),
-		DefaultTransform:             cache.TransformStripManagedFields(),
+		DefaultTransform:             trim,
+		NewInformer: func(source toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+			return toolscache.NewSharedIndexInformer(pods.Paged(source, trim), kind, resync, indexers)
+		},
 		ByObject: map[client.Object]cache.ByObject{
-			&v1alpha1.InstanceRegistration{}: {Transform: trimming(trimRegistration)},
-			&corev1.Node{}:                   {Transform: trimming(trimNode)},
-			&corev1.Secret{}:                 {Transform: trimming(trimSecret), Namespaces: map[string]cache.Config{namespace: {}}},
+			&corev1.Secret{}: {Transform: trim, Namespaces: map[string]cache.Config{namespace: {}}},
 		},
 	}
 }
 
-func trimming[T any](trim func(*T)) toolscache.TransformFunc {
-	return func(object any) (any, error) {
-		if typed, ok := object.(*T); ok {
-			trim(typed)
-		}
-		return object, nil
+func trim(object any) (any, error) {
+	switch typed := object.(type) {
+	case *v1alpha1.InstanceRegistration:
+		trimRegistration(typed)
+	case *corev1.Node:
+		trimNode(typed)
+	case *corev1.Secret:
+		trimSecret(typed)
 	}
+	return cache.TransformStripManagedFields()(object)
 }
 
 // trimRegistration is safe because we only ever patch a registration or update its status.
+// Most of what is left is the same for all pods of a service, and is shared.
 func trimRegistration(object *v1alpha1.InstanceRegistration) {
-	object.ManagedFields, object.Annotations = nil, nil
+	spec, status := &object.Spec, &object.Status
+	object.Annotations, object.Labels, spec.Metadata = nil, shared(object.Labels), shared(spec.Metadata)
+	intern(&object.APIVersion, &object.Kind, &object.Namespace, &spec.ReleaseTarget.Name, &spec.ReleaseTarget.ReleaseID, &spec.Nacos.Group, &spec.Nacos.Service)
+	for i := range object.Finalizers {
+		intern(&object.Finalizers[i])
+	}
+	for i := range status.Conditions {
+		intern(&status.Conditions[i].Reason, &status.Conditions[i].Message)
+	}
+	if status.Instance != nil {
+		status.Instance.Metadata = shared(status.Instance.Metadata)
+		intern(&status.Instance.ServerURL, &status.Instance.Node)
+	}
+}
+
+func intern(texts ...*string) {
+	for _, text := range texts {
+		*text = pods.Intern(*text)
+	}
+}
+
+// recentMaps has maps by their contents. Even one with a single entry takes over 300 bytes.
+var recentMaps = lru.New(4096)
+
+// shared returns an equal map that was seen lately, or else the one given.
+func shared(contents map[string]string) map[string]string {
+	if len(contents) == 0 {
+		return contents
+	}
+	packed := pods.NewTags(contents)
+	found, _ := recentMaps.Get(packed)
+	if earlier, _ := found.(map[string]string); maps.Equal(earlier, contents) {
+		return earlier
+	}
+	recentMaps.Add(packed, contents)
+	return contents
 }
 
 func trimNode(node *corev1.Node) {
@@ -57,7 +100,7 @@ func trimNode(node *corev1.Node) {
 
 // trimSecret drops, among others, the releases that Helm keeps in the same namespace.
 func trimSecret(secret *corev1.Secret) {
-	secret.ManagedFields, secret.Annotations = nil, nil
+	secret.Annotations = nil
 	maps.DeleteFunc(secret.Data, func(key string, _ []byte) bool { return !slices.Contains(server.SecretKeys(), key) })
 }
 

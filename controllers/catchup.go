@@ -3,6 +3,7 @@ package controllers
 import (
 	"context"
 	"fmt"
+	"maps"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +14,7 @@ import (
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
 	"nacos-registrar.dev/nacos-registrar/controllers/lease"
+	"nacos-registrar.dev/nacos-registrar/controllers/pods"
 )
 
 const (
@@ -58,16 +60,30 @@ func (c *controller) catchUp(ctx context.Context) error {
 }
 
 func (c *controller) catchUpOn(ctx context.Context, kind string, cached func() (versions, error)) error {
-	var live metav1.PartialObjectMetadataList
-	live.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind + "List"))
-	if err := c.live.List(ctx, &live); err != nil {
+	want, listVersion, err := c.liveVersions(ctx, kind)
+	if err != nil {
 		return err
 	}
-	want, listVersion := versionsOf(live.Items), live.ResourceVersion
 	return wait.PollUntilContextCancel(ctx, catchUpPoll, true, func(context.Context) (bool, error) {
 		have, err := cached()
 		return caughtUp(have, want, listVersion), err
 	})
+}
+
+// liveVersions lists a kind in pages, because even bare metadata is several times the size of what we cache.
+func (c *controller) liveVersions(ctx context.Context, kind string) (all versions, listVersion string, err error) {
+	all = versions{}
+	for next := ""; ; {
+		var page metav1.PartialObjectMetadataList
+		page.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind + "List"))
+		if err := c.live.List(ctx, &page, client.Limit(pods.PageSize), client.Continue(next)); err != nil {
+			return nil, "", err
+		}
+		maps.Copy(all, versionsOf(page.Items))
+		if next = page.Continue; next == "" {
+			return all, page.ResourceVersion, nil
+		}
+	}
 }
 
 // caughtUp reports whether a cache is at least as new as a list.

@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"go.uber.org/zap/zapcore"
@@ -31,6 +32,9 @@ const usage = `Usage:
 
 Flags:
 `
+
+// gcPercent trades a little processor time for a quarter of the heap, most of which is caches that never change.
+const gcPercent = 50
 
 // A command registers its flags, and returns what to run once they are parsed.
 type command func(*flag.FlagSet) func(context.Context, *rest.Config) error
@@ -102,6 +106,9 @@ func controllerCommand(flags *flag.FlagSet) func(context.Context, *rest.Config) 
 	flags.StringVar(&base.PprofBindAddress, "pprof-bind-address", "0", "The address of /debug/pprof, or 0 for none. It has no login: keep it on loopback.")
 
 	return func(ctx context.Context, cluster *rest.Config) error {
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(gcPercent)
+		}
 		mgr, err := controllers.NewManager(ctx, cluster, base, &options)
 		if err != nil {
 			return err

@@ -8,7 +8,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
@@ -16,8 +15,9 @@ import (
 
 // Pod is a cached pod. It is shared, and never changed.
 type Pod struct {
-	// ObjectMeta holds only the name, namespace, UID and resource version, which the informer needs.
-	metav1.ObjectMeta
+	Namespace, Name string
+	UID             types.UID
+	ResourceVersion string
 	Facts
 
 	Ports []Port
@@ -47,13 +47,11 @@ type Port struct {
 // Reduce keeps what the controller reads of a pod.
 func Reduce(full *corev1.Pod) *Pod {
 	pod := &Pod{
-		ObjectMeta: metav1.ObjectMeta{
-			Namespace: full.Namespace, Name: full.Name, UID: full.UID, ResourceVersion: full.ResourceVersion,
-		},
+		Namespace: Intern(full.Namespace), Name: full.Name, UID: full.UID, ResourceVersion: full.ResourceVersion,
 		Facts: Facts{
 			LabelSet:      NewTags(full.Labels),
 			AnnotationSet: NewTags(full.Annotations),
-			Node:          full.Spec.NodeName,
+			Node:          Intern(full.Spec.NodeName),
 			Terminating:   full.DeletionTimestamp != nil,
 			Finished:      full.Status.Phase == corev1.PodSucceeded || full.Status.Phase == corev1.PodFailed,
 			Gated:         slices.Contains(full.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: v1alpha1.ReadinessGate}),
@@ -77,7 +75,7 @@ func Reduce(full *corev1.Pod) *Pod {
 		case corev1.ContainersReady:
 			pod.ContainersReady = condition.Status == corev1.ConditionTrue
 		case v1alpha1.ReadinessGate:
-			pod.GateOpen, pod.GateReason = condition.Status == corev1.ConditionTrue, condition.Reason
+			pod.GateOpen, pod.GateReason = condition.Status == corev1.ConditionTrue, Intern(condition.Reason)
 		}
 	}
 	return pod
@@ -95,7 +93,7 @@ func (p *Pod) addIP(text string) {
 func (p *Pod) addPorts(container *corev1.Container) {
 	for _, port := range container.Ports {
 		p.Ports = append(p.Ports, Port{
-			Name: port.Name, Number: uint16(port.ContainerPort), TCP: port.Protocol == corev1.ProtocolTCP || port.Protocol == "",
+			Name: Intern(port.Name), Number: uint16(port.ContainerPort), TCP: port.Protocol == corev1.ProtocolTCP || port.Protocol == "",
 		})
 	}
 }

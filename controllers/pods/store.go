@@ -1,8 +1,13 @@
 package pods
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/cache"
@@ -16,13 +21,30 @@ type Store struct{ Indexer cache.Indexer }
 // NewInformer returns an informer whose objects are [*Pod].
 func NewInformer(core corev1client.CoreV1Interface) (cache.SharedIndexInformer, error) {
 	source := cache.NewListWatchFromClient(core.RESTClient(), "pods", corev1.NamespaceAll, fields.Everything())
-	informer := cache.NewSharedIndexInformer(source, &corev1.Pod{}, 0, Indexers())
-	return informer, informer.SetTransform(func(object any) (any, error) {
-		if full, ok := object.(*corev1.Pod); ok {
-			return Reduce(full), nil
-		}
-		return object, nil
-	})
+	informer := cache.NewSharedIndexInformer(Paged(source, reduced), &corev1.Pod{}, 0, Indexers())
+	return informer, informer.SetTransform(reduced)
+}
+
+func reduced(object any) (any, error) {
+	if full, ok := object.(*corev1.Pod); ok {
+		return Reduce(full), nil
+	}
+	return object, nil
+}
+
+// GetObjectMeta gives an informer what it reads. Holding an ObjectMeta would nearly double a pod's size.
+func (p *Pod) GetObjectMeta() metav1.Object {
+	return &metav1.ObjectMeta{Namespace: p.Namespace, Name: p.Name, UID: p.UID, ResourceVersion: p.ResourceVersion}
+}
+
+// GetObjectKind implements [runtime.Object], so that a list can hold a pod.
+func (*Pod) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+
+// DeepCopyObject implements [runtime.Object].
+func (p *Pod) DeepCopyObject() runtime.Object {
+	copied := *p
+	copied.Ports = slices.Clone(p.Ports)
+	return &copied
 }
 
 // Indexers returns the indexes that a [Store] needs.

@@ -8,6 +8,9 @@ import (
 	"unique"
 )
 
+// Intern returns an equal string, which mostly shares its memory with the others that were interned.
+func Intern[S ~string](text S) S { return S(unique.Make(string(text)).Value()) }
+
 // Tags are labels or annotations, packed into one string that all pods with the same set share.
 // They are comparable, and implement labels.Labels.
 type Tags struct{ packed unique.Handle[string] }
