@@ -72,8 +72,11 @@ func (r *Replica) Usage() (Usage, error) { return UsageOf(r.Process.Pid) }
 
 // LiveHeap forces a garbage collection, saves a heap profile under the name, and returns the bytes that survived.
 func (r *Replica) LiveHeap(ctx context.Context, name string) (float64, error) {
-	if err := r.save(ctx, "heap?gc=1", name+".heap.pprof"); err != nil {
-		return 0, err
+	// It takes two collections to empty a sync.Pool.
+	for range 2 {
+		if err := r.save(ctx, "heap?gc=1", name+".heap.pprof"); err != nil {
+			return 0, err
+		}
 	}
 	all, err := r.Metrics(ctx)
 	return all["go_gc_heap_live_bytes"], err

@@ -3,7 +3,6 @@ package rig
 import (
 	"context"
 	"fmt"
-	"log"
 	"slices"
 	"sync"
 	"time"
@@ -40,30 +39,36 @@ func watchPods(ctx context.Context, config *rest.Config) (*Watcher, error) {
 	}
 	w := &Watcher{pods: map[string]Sighting{}}
 	go func() {
-		// A new watch begins with every pod as it then is.
-		for ctx.Err() == nil {
-			stream, err := core.Pods(Namespace).Watch(ctx, metav1.ListOptions{ResourceVersion: "0"})
-			if err == nil {
-				for event := range stream.ResultChan() {
-					w.see(event, time.Now())
-				}
-			}
-			if Sleep(ctx, time.Second) == nil {
-				log.Printf("  the pod watch ended (%v); starting another", err)
-			}
+		// A busy API server drops watches.
+		for version := "0"; Sleep(ctx, 10*time.Millisecond) == nil; {
+			version = w.follow(ctx, core.Pods(Namespace), version)
 		}
 	}()
 	return w, nil
 }
 
-func (w *Watcher) see(event watch.Event, now time.Time) {
-	pod, ok := event.Object.(*corev1.Pod)
-	if !ok {
-		return
+// follow reads one watch to its end, and returns the version at which to go on.
+func (w *Watcher) follow(ctx context.Context, pods corev1client.PodInterface, version string) string {
+	stream, err := pods.Watch(ctx, metav1.ListOptions{ResourceVersion: version})
+	if err != nil {
+		return version
 	}
+	defer stream.Stop()
+	for event := range stream.ResultChan() {
+		pod, ok := event.Object.(*corev1.Pod)
+		if !ok {
+			return "0" // This begins with every pod as it then is.
+		}
+		w.see(event.Type, pod, time.Now())
+		version = pod.ResourceVersion
+	}
+	return version
+}
+
+func (w *Watcher) see(event watch.EventType, pod *corev1.Pod, now time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if event.Type == watch.Deleted {
+	if event == watch.Deleted {
 		delete(w.pods, pod.Name)
 		return
 	}
