@@ -104,7 +104,7 @@ func TestTheManagerKnowsEveryFlag(t *testing.T) {
 			find[batchv1.Job](t, objects, "Job", release+"-install-crds").Spec.Template,
 		} {
 			// Flags are parsed in order, so a bad one fails before --help succeeds.
-			args := append(pod.Spec.Containers[0].Args, "--help")
+			args := slices.Concat(pod.Spec.Containers[0].Args, []string{"--help"})
 			if output, err := exec.CommandContext(t.Context(), manager, args...).CombinedOutput(); err != nil {
 				t.Errorf("manager %v: %v\n%s", args, err, output)
 			}
