@@ -9,8 +9,9 @@ LDFLAGS := -s -w -X nacos-registrar.dev/nacos-registrar/internal/version.Version
 MODULES := . hack/mkimage test/e2e/app
 
 # One set of build settings, so that the linter, the programs and the image share a build cache.
+# grpcnotrace drops gRPC's debug pages, whose templates would stop the linker from removing unused code.
 export CGO_ENABLED := 0
-export GOFLAGS := $(GOFLAGS) -trimpath
+export GOFLAGS := $(GOFLAGS) -trimpath -tags=grpcnotrace
 
 .PHONY: help
 help: ## Show this list.

@@ -4,7 +4,6 @@ import (
 	"strings"
 	"testing"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
@@ -13,7 +12,7 @@ import (
 
 // Stored registrations are found by this name, so it must never change.
 func TestNameIsStable(t *testing.T) {
-	if got := Name("orders", &pods.Pod{ObjectMeta: metav1.ObjectMeta{Name: "orders-0", UID: "u"}}); got != "orders-0-orders-5174e4c0" {
+	if got := Name("orders", &pods.Pod{Name: "orders-0", UID: "u"}); got != "orders-0-orders-5174e4c0" {
 		t.Errorf("got %s", got)
 	}
 }
@@ -27,11 +26,11 @@ func FuzzName(f *testing.F) {
 		if len(policy) > 63 || len(validation.IsDNS1123Subdomain(policy))+len(validation.IsDNS1123Subdomain(pod)) > 0 {
 			return
 		}
-		name := Name(policy, &pods.Pod{ObjectMeta: metav1.ObjectMeta{Name: pod, UID: "u"}})
+		name := Name(policy, &pods.Pod{Name: pod, UID: "u"})
 		if problems := validation.IsDNS1123Subdomain(name); len(problems) > 0 {
 			t.Errorf("%s: %v", name, problems)
 		}
-		if name == Name(policy, &pods.Pod{ObjectMeta: metav1.ObjectMeta{Name: pod, UID: "v"}}) {
+		if name == Name(policy, &pods.Pod{Name: pod, UID: "v"}) {
 			t.Errorf("two incarnations share the name %s", name)
 		}
 	})
