@@ -105,15 +105,14 @@ func (f *facts) neglect() string {
 			return "has not looked at InstanceRegistration " + r.Name
 		}
 	}
-	if f.pod != nil && cli.Gated(f.pod) && f.gate().Status == "" && f.containersReady() && f.pod.DeletionTimestamp == nil &&
-		len(f.registrations)+len(f.selecting()) > 0 && !slices.ContainsFunc(f.registrations, handled) {
+	// The controller sets the gate of a covered pod that serves, if only to False.
+	covered := len(f.registrations)+len(f.selecting()) > 0
+	if covered && f.pod != nil && cli.Gated(f.pod) && f.gate().Status == "" && f.containersReady() && f.pod.DeletionTimestamp == nil &&
+		!slices.ContainsFunc(f.registrations, cli.Observed) {
 		return "has not set the pod's readiness gate"
 	}
 	return ""
 }
-
-// handled is true of a registration that the controller has made or reported on.
-func handled(r *v1alpha1.InstanceRegistration) bool { return len(r.Finalizers) > 0 }
 
 // selecting returns the policies that select the pod.
 func (f *facts) selecting() (policies []*v1alpha1.RegistrationPolicy) {

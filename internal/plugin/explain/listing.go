@@ -92,6 +92,7 @@ func (f *facts) leaseLinks(r *v1alpha1.InstanceRegistration, above []Link) []Lin
 	const name = "lease"
 	ready := cli.Ready(r)
 	cause := slices.IndexFunc(above, func(l Link) bool { return l.State == Broken && l.Reason == ready.Reason })
+	mend := f.leaseMend(ready.Reason, r)
 	var lease Link
 	switch {
 	case r.DeletionTimestamp != nil:
@@ -103,9 +104,14 @@ func (f *facts) leaseLinks(r *v1alpha1.InstanceRegistration, above []Link) []Lin
 	case ready.Reason == v1alpha1.ReasonRegistering:
 		lease = link(name, Waiting, "%s", ready.Message).because(ready.Reason, "")
 	case cause >= 0:
-		lease = link(name, Waiting, "It waits for the %s.", above[cause].Name).because(ready.Reason, "")
+		lease = link(name, Waiting, "It waits for the %s link.", above[cause].Name).because(ready.Reason, "")
+	case r.Status.Phase == v1alpha1.PhaseTerminated && r.Spec.Lifecycle > r.Status.ObservedLifecycle:
+		lease = link(name, Waiting, "The lease ended. A new lifecycle was asked for, and the controller has yet to act.").because(ready.Reason, "")
+	case mend == "" && slices.Contains(v1alpha1.WaitingReasons(), ready.Reason):
+		// The reason belongs to another link, which is no longer broken.
+		lease = link(name, Waiting, "That is the controller's last report, and seems to have passed.").because(ready.Reason, "")
 	default:
-		lease = link(name, Broken, "%s", ready.Message).because(ready.Reason, f.leaseMend(ready.Reason, r))
+		lease = link(name, Broken, "%s", ready.Message).because(ready.Reason, mend)
 	}
 
 	links := []Link{lease}

@@ -27,6 +27,7 @@ func (f *facts) serverMend(reason, server string) string {
 	}
 }
 
+// leaseMend returns "" for a reason that another link mends, or that only a newer controller knows.
 func (f *facts) leaseMend(reason string, r *v1alpha1.InstanceRegistration) string {
 	kubectl := func(args ...string) string { return f.kubectl(f.key.Namespace, args...) }
 	edit, remove := kubectl("edit", "ireg", r.Name), kubectl("delete", "ireg", r.Name)
@@ -53,8 +54,7 @@ func (f *facts) leaseMend(reason string, r *v1alpha1.InstanceRegistration) strin
 	case v1alpha1.ReasonLedgerUnwritable:
 		return "An administrator repairs the ledger: " + f.kubectl(cmp.Or(f.controller.Namespace, "CONTROLLER_NAMESPACE"), "get", "configmap", "nacos-registrar-ledger")
 	default:
-		// The cause has just passed, or is one that only a newer controller knows.
-		return "If this lasts, read the registration's Events: " + kubectl("describe", "ireg", r.Name)
+		return ""
 	}
 }
 

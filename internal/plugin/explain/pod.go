@@ -94,5 +94,5 @@ func unready(pod *corev1.Pod) string {
 	if len(names) == 0 {
 		return "The pod's containers are not ready."
 	}
-	return "Not ready: " + strings.Join(names, ", ") + "."
+	return "The pod waits for " + strings.Join(names, ", ") + "."
 }

@@ -2,6 +2,7 @@
 package recovery
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,13 +20,14 @@ type options struct {
 	cli.Scope
 	cli.Waiting
 
-	all, dryRun bool
-	format      cli.Format
+	all    bool
+	dryRun string
+	format cli.Format
 }
 
 // NewCommand returns kubectl nacos recover.
 func NewCommand(session *cli.Session) *cobra.Command {
-	var o options
+	o := options{dryRun: "none"}
 	cmd := &cobra.Command{
 		Use:   "recover (POD... | -l SELECTOR | --all)",
 		Short: "Start a new lifecycle for Terminated registrations",
@@ -42,7 +44,8 @@ All others are left alone. The exit code is 1 when any of them is not registered
 	o.Waiting.AddFlags(cmd, 2*time.Minute)
 	o.format.AddFlag(cmd, cli.JSON, cli.YAML, cli.Wide)
 	cmd.Flags().BoolVar(&o.all, "all", false, "Recover every Terminated registration in the namespace, or with -A in the cluster.")
-	cmd.Flags().BoolVar(&o.dryRun, "dry-run", false, "Only show what would be recovered.")
+	cli.AddChoice(cmd, &o.dryRun, "dry-run", "", "Only show what would be recovered.", "client", "none")
+	cmd.Flags().Lookup("dry-run").NoOptDefVal = "client"
 	return cmd
 }
 
@@ -63,24 +66,28 @@ func (o *options) run(ctx context.Context, session *cli.Session, pods []string) 
 	if err != nil {
 		return err
 	}
-	report := newReport(selected)
-	if !o.dryRun && len(report.Registrations) > 0 {
+	report, dryRun := newReport(selected), o.dryRun != "none"
+	if !dryRun && len(report.Registrations) > 0 {
 		err = o.recover(ctx, session, report)
 	}
-	// Even an interrupted run says how far it got.
-	if o.format.Structured() {
-		err = errors.Join(err, cli.Encode(session.Out, o.format, report))
-	} else {
-		report.print(session, o.dryRun, o.format == cli.Wide)
+	total := len(report.Registrations)
+	if err != nil && report.count(Selected)+report.count(Refused) == total {
+		return err
 	}
-	if err == nil && !o.dryRun && o.Wait && report.count(Registered)+report.count(Gone) < len(report.Registrations) {
-		return cli.ErrNo
+	// A run that was cut short still says how far it got.
+	if o.format.Structured() {
+		err = cmp.Or(err, cli.Encode(session.Out, o.format, report))
+	} else {
+		report.print(session, dryRun, o.format == cli.Wide)
+	}
+	if report.count(Refused) > 0 || (o.Wait && !dryRun && report.count(Registered)+report.count(Gone) < total) {
+		return cmp.Or(err, cli.ErrNo)
 	}
 	return err
 }
 
 func (o *options) recover(ctx context.Context, session *cli.Session, report *Report) error {
-	progress := &progress{out: session.Err, total: len(report.Registrations), last: time.Now()}
+	progress := &progress{out: session.Err, total: len(report.Registrations), next: time.Now().Add(time.Second)}
 	if err := start(ctx, session, report, progress); err != nil || !o.Wait {
 		return err
 	}

@@ -137,7 +137,7 @@ func (i *Item) observe(r *v1alpha1.InstanceRegistration) (atRest bool) {
 type progress struct {
 	out   *cli.Terminal
 	total int
-	last  time.Time
+	next  time.Time
 	line  string
 }
 
@@ -146,8 +146,8 @@ func (p *progress) show(done int, what, obstacle string) {
 	if obstacle != "" {
 		line += "; waiting: " + obstacle
 	}
-	if line != p.line && time.Since(p.last) >= time.Second {
-		p.last, p.line = time.Now(), line
+	if line != p.line && time.Now().After(p.next) {
+		p.next, p.line = time.Now().Add(3*time.Second), line
 		p.out.Linef("%s...", line)
 	}
 }

@@ -66,21 +66,21 @@ func readWorkload(ctx context.Context, session *cli.Session, kind, name string) 
 
 // choosePort takes the wanted port, else the only one. A number need not be declared.
 func choosePort(wanted string, declared []corev1.ContainerPort) (intstr.IntOrString, error) {
+	number, err := strconv.ParseUint(wanted, 10, 16)
 	var tcp []string
 	otherProtocol := false
 	for _, port := range declared {
-		number := strconv.Itoa(int(port.ContainerPort))
-		named := wanted != "" && (wanted == port.Name || wanted == number)
+		word := cmp.Or(port.Name, strconv.Itoa(int(port.ContainerPort)))
+		named := wanted == word || (err == nil && int32(number) == port.ContainerPort)
 		switch {
 		case port.Protocol != corev1.ProtocolTCP:
 			otherProtocol = otherProtocol || named
 		case named:
 			return intstr.Parse(wanted), nil
-		case !slices.Contains(tcp, cmp.Or(port.Name, number)):
-			tcp = append(tcp, cmp.Or(port.Name, number))
+		case !slices.Contains(tcp, word):
+			tcp = append(tcp, word)
 		}
 	}
-	number, err := strconv.ParseUint(wanted, 10, 16)
 	switch choices := strings.Join(tcp, ", "); {
 	case otherProtocol:
 		return intstr.IntOrString{}, fmt.Errorf("port %s is not TCP: give another --port", wanted)

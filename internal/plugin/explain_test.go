@@ -1,0 +1,136 @@
+package plugin_test
+
+import (
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/plugin"
+	"nacos-registrar.dev/nacos-registrar/internal/plugin/explain"
+)
+
+func keepServing(r *registration) { r.Spec.OnLeaseLoss = v1alpha1.KeepServing }
+
+func TestExplainAListedPodWithEverFewerRights(t *testing.T) {
+	s := newScene(t)
+	s.Server(s.nacos.URL, func(server *v1alpha1.NacosServer) {
+		server.Spec.Access = []v1alpha1.AccessRule{{Services: []string{"scene-*"}}}
+	})
+	pod := s.ServingPod("a", ip)
+	s.AwaitListed(s.AwaitGenerated(s.Policy(v1alpha1.RecoveryManual), pod), v1alpha1.ReasonListed)
+	s.AwaitGate(pod, corev1.ConditionTrue)
+	s.run("explain", "pod/a").want(t, plugin.ExitYes, "Pod "+s.Name+"/a is listed in Nacos.", ip+":8080")
+	s.wantLinks(explain.OK, "controller policy gate containers server access lease listed")
+	s.run("explain", "a", "-o", "wide").want(t, plugin.ExitYes, "group DEFAULT_GROUP")
+
+	for resources, unknown := range map[string]string{
+		"pods instanceregistrations registrationpolicies": "controller server access",
+		"pods instanceregistrations":                      "controller policy server access",
+		"pods registrationpolicies":                       "controller lease",
+		"pods":                                            "controller policy lease",
+	} {
+		tenant := s.tenant(reading, strings.Fields(resources)...)
+		s.await("explain a "+tenant, plugin.ExitYes, "is listed")
+		s.wantLinks(explain.Unknown, unknown, tenant)
+		s.wantLinks(explain.Broken, "", tenant)
+	}
+	s.run("explain", "a", "--as=nobody").wantError(t, "access denied", `cannot get resource "pods"`)
+}
+
+func TestExplainMarksEveryBrokenLinkBehindAnEndedLease(t *testing.T) {
+	s := newScene(t)
+	server := s.Server(s.nacos.URL)
+	pod, r := s.serve("a", ip)
+	s.nacos.Stop()
+	s.AwaitPhase(r, v1alpha1.PhaseTerminated, v1alpha1.ReasonUnavailable)
+	s.Patch(r, `{"spec":{"suspend":true}}`)
+	s.Patch(server, `{"spec":{"access":[]}}`)
+	s.AwaitCondition(server, &server.Status.Conditions, v1alpha1.ConditionReady, v1alpha1.ReasonServerUnreachable)
+	s.AwaitGate(pod, corev1.ConditionFalse)
+	s.Report(pod, ip, false)
+	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{
+		Name: "app", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"}},
+	}}
+	s.Must(s.Client.Status().Update(t.Context(), pod))
+
+	s.run("explain", "a").want(t, plugin.ExitNo, "app (CrashLoopBackOff)", "nacos recover a", "nacos resume a")
+	s.wantLinks(explain.Broken, "containers server access lease lease")
+	s.wantLinks(explain.Waiting, "gate listed")
+}
+
+func TestExplainAPodThatNothingSelects(t *testing.T) {
+	s := newScene(t)
+	s.Server(s.nacos.URL)
+	s.Policy(v1alpha1.RecoveryManual)
+	s.ServingPod("a", ip, func(p *corev1.Pod) {
+		p.Spec.ReadinessGates = nil
+		p.Labels = map[string]string{"app": "orders", "pod-template-hash": "5d8f"}
+		p.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "orders-5d8f", UID: "1", Controller: new(true)}}
+	})
+	s.run("explain", "a").want(t, plugin.ExitNo,
+		"BROKEN policy NotSelected", "wants app="+s.Name, "kubectl nacos init deployment/orders", "warning gate GateMissing")
+	s.wantLinks(explain.Broken, "policy")
+
+	s.Policy(v1alpha1.RecoveryManual, func(p *v1alpha1.RegistrationPolicy) {
+		p.Name, p.Spec.Selector.MatchLabels = "typo", map[string]string{"app": "or ders"}
+	})
+	s.run("explain", "a").want(t, plugin.ExitNo, "BROKEN policy InvalidSelector", "kubectl edit rpol typo")
+	s.run("explain", "absent").want(t, plugin.ExitNo, "BROKEN pod PodNotFound")
+}
+
+func TestExplainAPodThatItsPolicyRejects(t *testing.T) {
+	s := newScene(t)
+	s.Server(s.nacos.URL)
+	s.Policy(v1alpha1.RecoveryManual, func(p *v1alpha1.RegistrationPolicy) {
+		p.Spec.MetadataFrom = []v1alpha1.MetadataSource{{Key: "note", Annotation: "note"}}
+	})
+	s.ServingPod("a", ip, func(p *corev1.Pod) { p.Annotations = map[string]string{"note": strings.Repeat("x", 800)} })
+	s.await("explain a", plugin.ExitNo, "BROKEN policy PodsRejected", "700 characters", "waiting lease NoRegistration")
+}
+
+func TestExplainFollowsEachRegistrationOfAPod(t *testing.T) {
+	s := newScene(t)
+	s.Server(s.nacos.URL)
+	pod, r := s.serve("a", ip, func(r *registration) { r.Spec.Endpoint.Port = intstr.FromInt32(8080) })
+	policy := s.Policy(v1alpha1.RecoveryManual)
+	s.run("explain", "a").want(t, plugin.ExitYes, "yields to InstanceRegistration a")
+
+	second := s.Registration(pod, func(r *registration) { r.Name, r.Spec.Nacos.Service, r.Spec.Suspend = "second", "admin", true })
+	s.AwaitPhase(second, v1alpha1.PhaseWaiting, v1alpha1.ReasonSuspended)
+	s.run("explain", "a").want(t, plugin.ExitNo, "only 1 of its 2 registrations", "service admin", "ok gate")
+
+	s.Delete(policy)
+	s.Delete(second)
+	s.Delete(r)
+	s.await("explain a", plugin.ExitNo, "BROKEN gate RegistrationDeleted")
+}
+
+func TestExplainAKeptPod(t *testing.T) {
+	s := newScene(t)
+	s.Server(s.nacos.URL)
+	_, r := s.serve("a", ip, keepServing)
+	s.terminate(r)
+	s.run("explain", "a").want(t, plugin.ExitNo, "KeepServing left its entry", "ok gate", "unknown listed", "nacos recover a")
+}
+
+func TestHostileTextIsEscapedInEveryFormat(t *testing.T) {
+	const hostile = "\x1b[2J\u009b\u202e\x7f\r\nforged"
+	s := newScene(t)
+	pod := s.Pod("a")
+	pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Message: hostile}}
+	s.Must(s.Client.Status().Update(t.Context(), pod))
+
+	for _, args := range [][]string{{"explain", "a"}, {"explain", "a", "-ojson"}, {"explain", "a", "-oyaml"}, {"explain", "a", "--" + hostile}} {
+		got := s.run(args...)
+		if text := got.out + got.err; strings.ContainsAny(text, "\x1b\u009b\u202e\x7f\r") || strings.Contains(text, "\nforged") || !strings.Contains(text, "forged") {
+			t.Errorf("%q printed %q", args, text)
+		}
+	}
+	if links := s.links(explain.Broken); !strings.HasSuffix(links[len(links)-1].Message, hostile) {
+		t.Errorf("JSON does not carry the text unchanged: %+v", links)
+	}
+}

@@ -1,0 +1,57 @@
+package plugin_test
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/plugin"
+	"nacos-registrar.dev/nacos-registrar/internal/plugin/status"
+)
+
+func TestStatusCountsEachService(t *testing.T) {
+	s := newScene(t)
+	s.run("status").want(t, plugin.ExitYes, "No registrations found")
+	s.run("status", "--check").want(t, plugin.ExitNo)
+
+	s.Server(s.nacos.URL)
+	s.AwaitRegistered(s.Registration(s.ServingPod("up", "127.0.1.1", func(p *corev1.Pod) { p.Labels["well"] = s.Name })))
+	_, ended := s.serve("ended", "127.0.1.2", keepServing, func(r *registration) { r.Spec.Nacos.Cluster = "other" })
+	s.terminate(ended)
+	s.AwaitPhase(s.Registration(s.Pod("new")), v1alpha1.PhaseWaiting, v1alpha1.ReasonPodHasNoIP)
+	lost := s.Registration(s.ServingPod("lost", "127.0.1.3"), func(r *registration) {
+		r.Spec.Nacos = v1alpha1.NacosTarget{Server: "absent", Group: "ADMIN", Service: "admin"}
+	})
+	s.AwaitPhase(lost, v1alpha1.PhaseWaiting, v1alpha1.ReasonServerNotFound)
+
+	want := []*status.Service{{
+		Name: "admin", Group: "ADMIN", NacosNamespace: "public", Server: "absent", Namespaces: []string{s.Name},
+		Waiting: 1, Reasons: map[string]int{v1alpha1.ReasonServerNotFound: 1},
+	}, {
+		Name: s.Name, Group: "DEFAULT_GROUP", NacosNamespace: "public", Server: s.Name, Namespaces: []string{s.Name},
+		Registered: 1, Waiting: 1, Terminated: 1, Kept: 1, Reasons: map[string]int{v1alpha1.ReasonPodHasNoIP: 1, v1alpha1.ReasonUnavailable: 1},
+	}}
+	for _, format := range []string{"json", "yaml"} {
+		if diff := cmp.Diff(want, decode[status.Report](t, s.run("status", "-o", format)).Services); diff != "" {
+			t.Errorf("services in %s (-want +got):\n%s", format, diff)
+		}
+	}
+	s.await("status", plugin.ExitYes, "DEFAULT_GROUP public "+s.Name+" 1 1 1 PodHasNoIP=1,Unavailable=1",
+		s.Name+" True Connected V1 "+s.nacos.URL, "absent False ServerNotFound")
+	s.run("status", "--check", "-o", "wide").want(t, plugin.ExitNo, "UNLISTED KEPT")
+	s.run("status", "--check", "-A", "-l", "well="+s.Name).want(t, plugin.ExitYes, "NAMESPACE SERVICE", s.Name+" 1 0 0 -")
+
+	s.await("status "+s.tenant(reading, "instanceregistrations"), plugin.ExitYes, s.Name+" Unknown Forbidden", "absent Unknown Forbidden")
+	s.run("status", "--as=nobody").wantError(t, "access denied")
+}
+
+func TestVersionNamesBothVersions(t *testing.T) {
+	s := newScene(t)
+	server := s.Server(s.nacos.URL)
+	s.AwaitCondition(server, &server.Status.Conditions, v1alpha1.ConditionReady, v1alpha1.ReasonConnected)
+	s.run("version").want(t, plugin.ExitYes, "Plugin: dev Controller: dev")
+	s.run("version", "-o", "json").want(t, plugin.ExitYes, `"controller": "dev"`)
+	s.run("version", "--as=nobody").want(t, plugin.ExitYes, "Controller: unknown (you may not read")
+}
