@@ -1,0 +1,118 @@
+# No alert has a label per pod or per replica. While a server is down, that one alert speaks for all its effects.
+# Gauges take the max, because a replica that is cut off reports them beside its successor.
+groups:
+  - name: nacos-registrar
+    rules:
+      - alert: NacosRegistrarNoLeader
+        expr: |
+          (
+            max by (cluster, namespace) (nacos_registrar_leader) == 0
+            unless on (cluster, namespace) nacos_registrar_fail_static{cause="api"} == 1
+          )
+          or absent(nacos_registrar_leader)
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: No replica of nacos-registrar leads.
+          description: Nothing sends heartbeats, so Nacos drops every ephemeral instance, and new pods stay unready.
+          runbook_url: docs/troubleshooting.md#nacosregistrarnoleader
+
+      - alert: NacosRegistrarServerDown
+        expr: max by (cluster, namespace, server) (nacos_registrar_server_up) == 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: A Nacos server does not answer, or refuses the login.
+          description: NacosServer {{ $labels.server }} is not ready, so no pod can be registered there.
+          runbook_url: docs/troubleshooting.md#nacosregistrarserverdown
+
+      - alert: NacosRegistrarLeasesTerminated
+        expr: |
+          max by (cluster, namespace, server) (nacos_registrar_registrations{phase="Terminated"}) > 0
+          unless on (cluster, namespace, server) nacos_registrar_server_up == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: Leases have ended, and nothing has recovered them.
+          description: "NacosServer {{ $labels.server }} answers, but has Terminated registrations: {{ $value }}. Run kubectl nacos recover --all -A."
+          runbook_url: docs/troubleshooting.md#nacosregistrarleasesterminated
+
+      - alert: NacosRegistrarLeasesFlapping
+        expr: |
+          sum by (cluster, namespace, server) (increase(nacos_registrar_lease_ends_total{reason!="Deregistered"}[5m])) > 0
+          unless on (cluster, namespace, server) nacos_registrar_server_up == 0
+          unless on (cluster, namespace, server) min_over_time(nacos_registrar_registrations{phase="Terminated"}[2m]) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Leases keep ending and being recovered.
+          description: Leases on NacosServer {{ $labels.server }} have been ending for 15 minutes, though it answers its probe.
+          runbook_url: docs/troubleshooting.md#nacosregistrarleasesflapping
+
+      - alert: NacosRegistrarRegistrationsBlocked
+        expr: max by (cluster, namespace, server) (nacos_registrar_blocked_registrations) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Pods cannot be registered until their configuration is corrected.
+          description: "Registrations for NacosServer {{ $labels.server }} wait for a mend: {{ $value }}. Run kubectl nacos status -A."
+          runbook_url: docs/troubleshooting.md#nacosregistrarregistrationsblocked
+
+      - alert: NacosRegistrarListingDiffers
+        expr: |
+          max by (cluster, namespace, server) (nacos_registrar_listing_problems) > 0
+          unless on (cluster, namespace, server) nacos_registrar_server_up == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: Nacos does not show some instances as they were registered.
+          description: "Instances on NacosServer {{ $labels.server }} are offline, edited, unhealthy or listed twice: {{ $value }}."
+          runbook_url: docs/troubleshooting.md#nacosregistrarlistingdiffers
+
+      - alert: NacosRegistrarHeartbeatsLate
+        expr: |
+          histogram_quantile(0.99, sum by (cluster, namespace, le) (rate(nacos_registrar_heartbeat_lateness_seconds_bucket[5m]))) > 1
+          unless on (cluster, namespace) nacos_registrar_server_up == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Heartbeats leave late.
+          description: Over 1% of heartbeats leave more than a second late. The controller lacks CPU, or Nacos is slow.
+          runbook_url: docs/troubleshooting.md#nacosregistrarheartbeatslate
+
+      - alert: NacosRegistrarKubernetesAPILost
+        expr: max by (cluster, namespace) (nacos_registrar_fail_static{cause="api"}) == 1
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: The controller cannot renew its lock.
+          description: Held leases keep beating, but no pod enters or leaves Nacos through that replica.
+          runbook_url: docs/troubleshooting.md#nacosregistrarkubernetesapilost
+
+      - alert: NacosRegistrarMostNodesLost
+        expr: max by (cluster, namespace) (nacos_registrar_fail_static{cause="nodes"}) == 1
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: Over half of the nodes look lost.
+          description: Their pods stay listed in Nacos, whether they serve or not.
+          runbook_url: docs/troubleshooting.md#nacosregistrarmostnodeslost
+
+      - alert: NacosRegistrarWatchersDropped
+        expr: sum by (cluster, namespace, reason) (increase(nacos_registrar_watch_drops_total[5m])) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The watch stream keeps dropping its clients.
+          description: "Watchers have been dropped for 15 minutes, for this reason: {{ $labels.reason }}."
+          runbook_url: docs/troubleshooting.md#nacosregistrarwatchersdropped
