@@ -32,7 +32,7 @@ var (
 func TestModel(t *testing.T) {
 	given := map[string]bool{}
 	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
-	for name, value := range map[string]string{"rapid.seed": "20261225", "rapid.checks": "300", "rapid.steps": "40"} {
+	for name, value := range map[string]string{"rapid.seed": "20261225", "rapid.checks": "600", "rapid.steps": "40"} {
 		if !given[name] {
 			if err := flag.Set(name, value); err != nil {
 				t.Fatal(err)
@@ -125,8 +125,9 @@ func (m *model) actions() map[string]func(*rapid.T) {
 		"probe": func(t *rapid.T) {
 			edit(t, m, func(pod *corev1.Pod) { report(pod, pod.Status.PodIP, !containersReady(pod)) })
 		},
-		"new IP":     func(t *rapid.T) { edit(t, m, func(pod *corev1.Pod) { report(pod, m.freeIP(t), containersReady(pod)) }) },
-		"delete pod": func(t *rapid.T) { must(t, m.api.remove(pick[corev1.Pod](t, m))) },
+		"new IP":             func(t *rapid.T) { edit(t, m, func(pod *corev1.Pod) { report(pod, m.freeIP(t), containersReady(pod)) }) },
+		"delete pod":         func(t *rapid.T) { must(t, m.api.remove(pick[corev1.Pod](t, m))) },
+		"pass an address on": m.passAddressOn,
 		"create registration": func(t *rapid.T) {
 			m.createRegistration(t, rapid.SampledFrom([]string{"a", "b", "c", "d"}).Draw(t, "name"), rapid.SampledFrom(podNames).Draw(t, "pod"))
 		},
@@ -216,6 +217,19 @@ func (m *model) createPod(t *rapid.T, name, ip string, ready bool) {
 	report(pod, ip, ready)
 	if m.api.create(pod) != nil {
 		t.Skip("the pod exists")
+	}
+}
+
+// passAddressOn is one step because the single ones would seldom line up.
+func (m *model) passAddressOn(t *rapid.T) {
+	old, heir := pick[corev1.Pod](t, m), rapid.SampledFrom(podNames).Draw(t, "heir")
+	must(t, m.api.remove(old))
+	if namesake := m.api.lookUp(old, heir); namesake != nil {
+		must(t, m.api.remove(namesake))
+	}
+	m.createPod(t, heir, old.Status.PodIP, true)
+	if m.api.lookUp(&v1alpha1.InstanceRegistration{}, heir) == nil {
+		m.createRegistration(t, heir, heir)
 	}
 }
 
