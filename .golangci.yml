@@ -28,6 +28,9 @@ linters:
       require-specific: true
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # A test reads better when it names the address that it checks.
+      - {path: _test\.go, linters: [unparam], text: always receives}
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -71,7 +71,8 @@ func startReplica(api *fakeAPI, nacos *nacostest.Server) (*replica, error) {
 
 func (r *replica) beginTerm() error {
 	for _, kind := range watchedKinds {
-		for r.deliver(kind) { //nolint:revive // Delivering is the work.
+		for len(r.api.events[kind]) > 0 {
+			r.deliver(kind)
 		}
 	}
 	r.stale.Store(false)

@@ -2,6 +2,7 @@ package v1alpha1_test
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"strings"
 	"testing"
@@ -54,9 +55,7 @@ func create(t *testing.T, kind, override string) (*unstructured.Unstructured, er
 	if err := yaml.Unmarshal([]byte(override), &changes); err != nil {
 		t.Fatal(err)
 	}
-	for field, value := range changes {
-		spec[field] = value
-	}
+	maps.Copy(spec, changes)
 	object := &unstructured.Unstructured{Object: map[string]any{"spec": spec}}
 	object.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind))
 	object.SetNamespace("default")
