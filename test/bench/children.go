@@ -133,8 +133,8 @@ func serveSimulator() error {
 	return nil
 }
 
-// beatBarely is the floor for a heartbeat's cost: one loop that sends one fixed request, of the size of
-// a real beat, and discards the reply. Its arguments are Nacos's URL and the time between requests.
+// beatBarely is the floor for a heartbeat's cost: it sends one fixed request, of about the size of a real
+// beat, at an even pace, and discards the reply. Its arguments are Nacos's URL and the time between requests.
 func beatBarely(args []string) error {
 	gap, err := time.ParseDuration(args[1])
 	if err != nil {
@@ -145,17 +145,27 @@ func beatBarely(args []string) error {
 	if err != nil {
 		return err
 	}
-	go func() {
-		_, _ = io.Copy(io.Discard, os.Stdin)
-		os.Exit(0)
-	}()
-	for due := time.Now(); ; due = due.Add(gap) {
-		time.Sleep(time.Until(due))
-		response, err := http.DefaultClient.Do(request)
-		if err != nil {
-			return err
-		}
-		_, _ = io.Copy(io.Discard, response.Body)
-		_ = response.Body.Close()
+	// One loop alone would fall behind whenever a reply takes longer than the gap.
+	const loops = 8
+	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: loops, DisableCompression: true}}
+	ended, started := make(chan error, loops+1), time.Now()
+	for i := range time.Duration(loops) {
+		go func() {
+			for due := started.Add(i * gap); ; due = due.Add(loops * gap) {
+				time.Sleep(time.Until(due))
+				response, err := client.Do(request)
+				if err != nil {
+					ended <- err
+					return
+				}
+				_, _ = io.Copy(io.Discard, response.Body)
+				_ = response.Body.Close()
+			}
+		}()
 	}
+	go func() {
+		_, err := io.Copy(io.Discard, os.Stdin)
+		ended <- err
+	}()
+	return <-ended
 }

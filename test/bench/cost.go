@@ -136,7 +136,7 @@ func (b *bench) idle(ctx context.Context) error {
 	}
 	b.report.Add(
 		memoryFigure(b.pods, resident),
-		rig.Plain("Resident memory, peak while they started", calm.PeakResident/rig.MiB, "MiB"),
+		rig.Plain("Resident memory, peak while they started", max(calm.PeakResident, resident)/rig.MiB, "MiB"),
 		rig.Plain("CPU when idle", 1000*calm.CPU.Seconds()/b.window.Seconds(), "millicores"),
 	)
 	if !b.simulate {
