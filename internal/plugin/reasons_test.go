@@ -14,7 +14,6 @@ import (
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/internal/plugin"
-	"nacos-registrar.dev/nacos-registrar/internal/plugin/explain"
 	"nacos-registrar.dev/nacos-registrar/internal/testenv"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos/nacostest"
@@ -177,16 +176,19 @@ func TestExplainNamesEveryReasonThatTheControllerGives(t *testing.T) {
 			}
 			s.AwaitCondition(r, &r.Status.Conditions, v1alpha1.ConditionReady, reason)
 
-			// The server's status may trail the registration's.
-			s.await("explain a", plugin.ExitNo, "is not listed", "BROKEN "+test.link+" "+reason+":", "lease "+reason+":", test.mend)
-			if broken := s.links(explain.Broken); len(broken) != 1 || !strings.Contains(broken[0].Mend, test.mend) {
-				t.Errorf("broken links: %+v, want one whose mend holds %q", broken, test.mend)
+			// diagnose retries, because the server's status may trail the registration's, and a new role its binding.
+			diagnose := func(mend string, args ...string) {
+				testenv.Eventually(t, func() error {
+					got := s.run(append([]string{"explain", "a"}, args...)...)
+					if _, mends, _ := strings.Cut(got.out, "Mend: "); strings.Count(got.out, "BROKEN") != 1 || !strings.Contains(mends, mend) {
+						return fmt.Errorf("want one broken link whose mend holds %q, got %s", mend, got)
+					}
+					return got.check(plugin.ExitNo, "is not listed", "BROKEN "+test.link+" "+reason+":", "lease "+reason+":")
+				})
 			}
-
+			diagnose(test.mend)
 			// A tenant reads no server, node or lock, and gets the same diagnosis.
-			tenant := s.tenant(reading, "pods", "instanceregistrations", "registrationpolicies")
-			s.await("explain a "+tenant, plugin.ExitNo, "BROKEN "+test.link+" "+reason+":")
-			s.wantLinks(explain.Broken, test.link, tenant)
+			diagnose("", s.tenant(reading, "pods", "instanceregistrations", "registrationpolicies"))
 		})
 	}
 }

@@ -84,16 +84,25 @@ func TestARealPrometheusFollowsTheController(t *testing.T) {
 
 // checkLogs wants no line while nothing happens, and one for a change.
 func (s *stage) checkLogs(change func()) {
+	logged := func(reason string, want int) {
+		testenv.Eventually(s.t, func() error {
+			if got := strings.Count(s.log.String(), `"reason":"`+reason+`"`); got != want {
+				return fmt.Errorf("%d lines give the reason %s, want %d", got, reason, want)
+			}
+			return nil
+		})
+	}
+	logged(v1alpha1.ReasonLeaseActive, fleet+1)
 	before := s.log.String()
 	idle := func() {
 		s.await(`nacos_registrar_nacos_requests_total{operation="heartbeat", outcome="success"} > %d`, len(s.nacos.Requests(nacos.OpHeartbeat))+2*fleet)
 	}
 	idle()
 	change()
-	s.await(`nacos_registrar_registrations{phase="Waiting"} == 1`)
+	logged(v1alpha1.ReasonContainersNotReady, 1)
 	idle()
 	added := strings.TrimPrefix(s.log.String(), before)
-	if strings.Count(added, "\n") != 1 || !strings.Contains(added, `"reason":"ContainersNotReady"`) {
+	if strings.Count(added, "\n") != 1 {
 		s.t.Errorf("want one line for one change, got:\n%s", added)
 	}
 	for line := range strings.Lines(s.log.String()) {
