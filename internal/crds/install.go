@@ -22,7 +22,9 @@ import (
 )
 
 const (
-	fieldOwner       = "nacos-registrar"
+	// fieldOwner is Helm's. Helm 4 applies a chart's CRDs at install without force, so a second owner
+	// would make it refuse to install a newer version over those that an uninstall left.
+	fieldOwner       = "helm"
 	establishTimeout = time.Minute
 )
 

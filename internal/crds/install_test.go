@@ -7,6 +7,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
+	"nacos-registrar.dev/nacos-registrar/config"
 	"nacos-registrar.dev/nacos-registrar/internal/crds"
 	"nacos-registrar.dev/nacos-registrar/internal/testenv"
 )
@@ -42,7 +43,7 @@ func TestInstallCreatesAndUpgrades(t *testing.T) {
 	const policies = "crd/registrationpolicies.nacos-registrar.dev"
 	const fields = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/"
 	want := kubectl("get", policies, "--output", "jsonpath={.spec}")
-	kubectl("patch", policies, "--field-manager", "helm", "--type", "json", "--patch",
+	kubectl("patch", policies, "--type", "json", "--patch",
 		`[{"op":"move","from":"`+fields+`metadataFrom","path":"`+fields+`retired"}]`)
 	kubectl("label", policies, "owner=platform")
 
@@ -54,4 +55,14 @@ func TestInstallCreatesAndUpgrades(t *testing.T) {
 		t.Errorf("the upgrade dropped a label that is not ours: %s", labels)
 	}
 	kubectl("get", "registrationpolicy/payments")
+
+	// Helm 4 installs a later version of the chart over these.
+	manifest, err := config.CRDs.ReadFile("crd/nacos-registrar.dev_registrationpolicies.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	later := strings.Replace(string(manifest), "name: Matched", "name: Selected", 1)
+	if output, err := cluster.Kubectl(t.Context(), later, "apply", "--server-side", "--field-manager", "helm", "--filename", "-"); err != nil {
+		t.Errorf("Helm could not apply a later version: %s", output)
+	}
 }
