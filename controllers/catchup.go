@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -19,10 +21,15 @@ import (
 
 const (
 	catchUpPoll = 50 * time.Millisecond
-	// catchUpTimeout is followed by another try, with a new list.
+	// catchUpTimeout bounds each step, and is followed by another try.
 	catchUpTimeout = 10 * time.Second
 	// maxPodChecks is a sample: a cache that is behind is behind for all pods alike.
 	maxPodChecks = 50
+	// maxListed is the most registrations that are quicker to list than to mark. An API server can take a
+	// millisecond for each, and no lease beats meanwhile.
+	maxListed = 100
+	// markAnnotation is written only so that the cache has something new to show.
+	markAnnotation = "nacos-registrar.dev/taken-over-at"
 )
 
 // versions are objects' resource versions.
@@ -31,13 +38,15 @@ type versions map[key]string
 // catchUp waits until the caches show all that the last leader wrote. A cache that had synced once may
 // still be behind, and would then revive a Terminated lease, or sweep away a new entry.
 func (c *controller) catchUp(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
-	defer cancel()
+	if !c.catchUpByMark(ctx) {
+		if err := c.catchUpOn(ctx, "InstanceRegistration", func() (versions, error) { return versionsOf(c.allRegistrations()), nil }); err != nil {
+			return fmt.Errorf("waiting for the cache of registrations: %w", err)
+		}
+	}
 	for _, kind := range []struct {
 		name   string
 		cached func() (versions, error)
 	}{
-		{"InstanceRegistration", func() (versions, error) { return versionsOf(c.allRegistrations()), nil }},
 		{"NacosServer", func() (versions, error) {
 			var list v1alpha1.NacosServerList
 			err := c.client.List(ctx, &list)
@@ -59,12 +68,38 @@ func (c *controller) catchUp(ctx context.Context) error {
 	return nil
 }
 
+// catchUpByMark writes to one of many registrations, and reports whether the cache came to show that.
+// A watch delivers changes in order, so it then shows all earlier ones. Hand-written ones are left alone.
+func (c *controller) catchUpByMark(ctx context.Context) bool {
+	all := c.allRegistrations()
+	i := slices.IndexFunc(all, func(r v1alpha1.InstanceRegistration) bool { return r.Policy() != "" && r.DeletionTimestamp == nil })
+	if len(all) <= maxListed || i < 0 {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
+	defer cancel()
+	marked := &v1alpha1.InstanceRegistration{ObjectMeta: metav1.ObjectMeta{Namespace: all[i].Namespace, Name: all[i].Name}}
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, markAnnotation, time.Now().UTC().Format(time.RFC3339Nano))
+	err := c.client.Patch(ctx, marked, client.RawPatch(types.MergePatchType, patch))
+	if err == nil {
+		err = wait.PollUntilContextCancel(ctx, catchUpPoll, true, func(ctx context.Context) (bool, error) {
+			var cached v1alpha1.InstanceRegistration
+			err := c.client.Get(ctx, client.ObjectKeyFromObject(marked), &cached)
+			return !kube.Older(cached.ResourceVersion, marked.ResourceVersion), err
+		})
+	}
+	if err != nil {
+		c.log.Info("Cannot mark a registration; listing them all instead", "cause", err.Error())
+	}
+	return err == nil
+}
+
 func (c *controller) catchUpOn(ctx context.Context, kind string, cached func() (versions, error)) error {
 	want, listVersion, err := c.liveVersions(ctx, kind)
 	if err != nil {
 		return err
 	}
-	return wait.PollUntilContextCancel(ctx, catchUpPoll, true, func(context.Context) (bool, error) {
+	return wait.PollUntilContextTimeout(ctx, catchUpPoll, catchUpTimeout, true, func(context.Context) (bool, error) {
 		have, err := cached()
 		return caughtUp(have, want, listVersion), err
 	})
@@ -76,7 +111,10 @@ func (c *controller) liveVersions(ctx context.Context, kind string) (all version
 	for next := ""; ; {
 		var page metav1.PartialObjectMetadataList
 		page.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind + "List"))
-		if err := c.live.List(ctx, &page, client.Limit(pods.PageSize), client.Continue(next)); err != nil {
+		bounded, cancel := context.WithTimeout(ctx, catchUpTimeout)
+		err := c.live.List(bounded, &page, client.Limit(pods.PageSize), client.Continue(next))
+		cancel()
+		if err != nil {
 			return nil, "", err
 		}
 		maps.Copy(all, versionsOf(page.Items))
@@ -101,6 +139,8 @@ func caughtUp(have, want versions, listVersion string) bool {
 
 // catchUpOnPods confirms the cache where it says that a Registered pod has stopped serving.
 func (c *controller) catchUpOnPods(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, catchUpTimeout)
+	defer cancel()
 	checks := 0
 	for _, registration := range c.allRegistrations() {
 		entry, name := lease.StoredEntry(&registration), kube.PodOf(&registration)

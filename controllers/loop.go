@@ -60,7 +60,7 @@ func (l *loop[Key]) Reconcile(ctx context.Context, key Key) (reconcile.Result, e
 	}
 	result, err := l.reconciler.Reconcile(logr.NewContext(*current, logr.FromContextOrDiscard(ctx)), key)
 	if err != nil && (errors.Is(err, leader.ErrStaleLock) || (*current).Err() != nil) {
-		return reconcile.Result{RequeueAfter: time.Second}, nil
+		return reconcile.Result{RequeueAfter: time.Second}, nil //nolint:nilerr // The end of a term is no failure of the reconciler.
 	}
 	return result, err
 }
