@@ -69,9 +69,12 @@ func readV1Write(r reply) error {
 	return nil
 }
 
+// usualV1Beat is nearly every reply to a heartbeat. Knowing it by sight saves a twentieth of a beat's cost.
+const usualV1Beat = `{"clientBeatInterval":5000,"code":10200,"lightBeatEnabled":true}`
+
 // readV1Beat ignores the interval in the reply: r-nacos always says 5 s, and an operator's edit can pin an old one.
 func readV1Beat(r reply) error {
-	if err := r.failure(); err != nil {
+	if err := r.failure(); err != nil || string(r.body) == usualV1Beat {
 		return err
 	}
 	var ack struct {

@@ -1,7 +1,6 @@
 package nacos
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -93,10 +92,12 @@ func (c *Client) roundTrip(caller context.Context, via route, req request) (repl
 }
 
 func readAtMost(response *http.Response, limit int64) ([]byte, error) {
-	var body bytes.Buffer
-	body.Grow(int(max(response.ContentLength, 0)) + bytes.MinRead)
-	_, err := body.ReadFrom(io.LimitReader(response.Body, limit))
-	return body.Bytes(), err
+	if response.ContentLength <= 0 {
+		return io.ReadAll(io.LimitReader(response.Body, limit))
+	}
+	body := make([]byte, min(response.ContentLength, limit))
+	_, err := io.ReadFull(response.Body, body)
+	return body, err
 }
 
 func (c *Client) httpRequest(ctx context.Context, as *session, req request) *http.Request {
