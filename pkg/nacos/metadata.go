@@ -44,7 +44,7 @@ func IsReservedKey(key string) bool {
 
 // PublishedMetadata returns exactly the metadata that goes to Nacos: the instance's own, the timings and the marks.
 func PublishedMetadata(options Options, instance registrar.Instance) map[string]string {
-	timings := options.Timings.withDefaults()
+	timings := options.Timings.WithDefaults()
 	published := make(map[string]string, len(instance.Metadata)+5)
 	maps.Copy(published, instance.Metadata)
 	published[intervalKey] = strconv.FormatInt(timings.HeartbeatInterval.Milliseconds(), 10)

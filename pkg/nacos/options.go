@@ -45,6 +45,9 @@ type Options struct {
 	// OnLoss is called once when a heartbeat ends a lease, after Done has closed and with no lock held.
 	// It is not called for Close or Release.
 	OnLoss func(registrar.InstanceLease)
+	// Permit, if set, is asked just before a registration or deregistration is sent, after any login.
+	// Its error is returned as it is, and nothing is sent. A leader checks its lock here.
+	Permit func() error
 }
 
 const (
@@ -67,7 +70,7 @@ func (o Options) validate() error {
 	if err := o.Service.Validate(); err != nil {
 		return err
 	}
-	return o.Timings.withDefaults().validate()
+	return o.Timings.WithDefaults().validate()
 }
 
 // admit checks a registration and returns the endpoint to publish.
@@ -85,7 +88,8 @@ func (o Options) admit(registration registrar.Registration) (registrar.Endpoint,
 	return endpoint, o.validateMetadata(registration.Instance, endpoint)
 }
 
-func (t Timings) withDefaults() Timings {
+// WithDefaults returns the timings with each zero replaced by its default.
+func (t Timings) WithDefaults() Timings {
 	return Timings{
 		HeartbeatInterval: cmp.Or(t.HeartbeatInterval, 5*time.Second),
 		HeartbeatTimeout:  cmp.Or(t.HeartbeatTimeout, 30*time.Second),

@@ -47,7 +47,7 @@ func NewRegistrar(client *Client, options Options) (*Registrar, error) {
 	if err := options.validate(); err != nil {
 		return nil, err
 	}
-	options.Timings = options.Timings.withDefaults()
+	options.Timings = options.Timings.WithDefaults()
 	return &Registrar{client: client, options: options}, nil
 }
 
@@ -189,6 +189,9 @@ func (r *Registrar) forget(lease *Lease) {
 
 func (r *Registrar) write(ctx context.Context, op Operation, method, query string) error {
 	via, err := r.client.connect(ctx)
+	if err == nil && r.options.Permit != nil {
+		err = r.options.Permit()
+	}
 	if err != nil {
 		return err
 	}

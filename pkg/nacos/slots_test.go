@@ -8,7 +8,7 @@ import (
 )
 
 func TestAStalledHeartbeatWaitsForItsSlot(t *testing.T) {
-	s := slots{Timings: Timings{}.withDefaults()}
+	s := slots{Timings: Timings{}.WithDefaults()}
 	now := time.Unix(1_000_001, 0) // 4 s before a slot
 	for _, test := range []struct {
 		why           string
