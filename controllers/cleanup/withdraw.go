@@ -88,6 +88,6 @@ func (j *Job) withdrawService(ctx context.Context, client *nacos.Client, service
 		entries[entry.Address] = entry
 	}
 	return errors.Join(listErr, each(slices.Collect(maps.Values(entries)), func(entry *lease.Entry) error {
-		return entry.Withdraw(ctx, client)
+		return entry.Withdraw(ctx, client, nil)
 	}))
 }

@@ -59,6 +59,10 @@ func (k *Keeper) occupy(r *record, entry *Entry) kube.Cause {
 			continue
 		}
 		s.waiters.add(r)
+		if holder.mustLeave() {
+			return kube.Because(v1alpha1.ReasonAddressInUse,
+				"%s in service %q is still being deregistered for its last holder. This passes by itself.", entry.Address, entry.Service.Name)
+		}
 		// Another namespace's names are not this tenant's to read.
 		who := "a registration in another namespace"
 		if holder.key.Namespace == r.key.Namespace {
@@ -82,8 +86,22 @@ func (k *Keeper) vacate(r *record, how departure) {
 	entry := r.held
 	s := k.slot(entry.Service.Service, entry.Address)
 	s.holders = slices.DeleteFunc(s.holders, func(holder *record) bool { return holder == r })
-	r.held, r.sent = nil, false
+	r.held, r.sent, r.client, r.resumeBy = nil, false, nil, time.Time{}
+	if how.requested {
+		// If another holder's server is the same Nacos under another URL, its entry has just gone too.
+		for _, twin := range s.holders {
+			twin.renew = twin.lease != nil
+			s.waiters.add(twin)
+		}
+	}
 	k.reopen(entry, s, how)
+}
+
+// removedByTwin reports whether a deregistration for another server may have removed the record's entry.
+func (k *Keeper) removedByTwin(r *record) bool {
+	s := k.slot(r.held.Service.Service, r.held.Address)
+	return (s.leftAt.After(r.leasedAt) && time.Since(s.leftAt) < departureMemory) ||
+		slices.ContainsFunc(s.holders, func(twin *record) bool { return twin != r && twin.busy && twin.mustLeave() })
 }
 
 // reopen offers an address to those that wait for it, and forgets it once nothing more is to be known.

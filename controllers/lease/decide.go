@@ -9,12 +9,8 @@ import (
 	"nacos-registrar.dev/nacos-registrar/controllers/server"
 )
 
-const (
-	// maxBackoff caps the pause between automatic recoveries that keep failing.
-	maxBackoff = time.Minute
-	// stableAfter is how long a lease must live for its loss to count as a first failure again.
-	stableAfter = time.Minute
-)
+// maxBackoff caps the pause between automatic recoveries that keep failing.
+const maxBackoff = time.Minute
 
 var registering = kube.Because(v1alpha1.ReasonRegistering, "The pod is serving, and is about to be registered.")
 
@@ -38,6 +34,9 @@ func (k *Keeper) decide(r *record) *queue {
 	}
 
 	switch {
+	case r.resuming() && !k.resume(r):
+		r.settling = true
+		return nil
 	case r.latch.Present():
 		return nil
 	case !r.wanted():
@@ -62,7 +61,7 @@ func (k *Keeper) startLifecycleIfDue(r *record) {
 	}
 
 	if wish.Lifecycle > r.lifecycle {
-		r.latch, r.failures, r.recovering, r.renew = kube.Cause{}, 0, false, r.lease != nil
+		r.latch, r.failures, r.recovering, r.renew = kube.Cause{}, 0, false, r.lease != nil || r.resuming()
 		r.since = time.Now()
 	}
 	r.lifecycle = wish.Lifecycle
@@ -79,6 +78,10 @@ func (k *Keeper) mayRecover(r *record) bool {
 	}
 	if r.failures > 1 {
 		backoff := min(time.Second<<min(r.failures-2, 8), maxBackoff)
+		if r.kept() && r.held != nil {
+			// The entry may still be listed, and consumers use it. It must not expire during the pause.
+			backoff = min(backoff, r.held.Timings.WithDefaults().HeartbeatTimeout/6)
+		}
 		if remaining := backoff - time.Since(r.latchedAt); remaining > 0 {
 			k.wakeAfter(r, remaining)
 			return false
@@ -99,7 +102,7 @@ func (r *record) mustLeave() bool {
 	switch {
 	case !r.wanted() || !r.held.sameEndpoint(r.wish.Entry):
 		return true
-	case r.lease != nil:
+	case r.lease != nil || r.resuming():
 		return false
 	case r.latch.Present():
 		return !r.kept()
@@ -138,7 +141,7 @@ func (k *Keeper) decideRegistration(r *record) *queue {
 
 // decideEdit sends one registration over a live lease whose values are out of date.
 func (k *Keeper) decideEdit(r *record) *queue {
-	if !r.renew && r.held.sameValues(r.wish.Entry) {
+	if !r.renew && !r.refusal.Present() && r.held.sameValues(r.wish.Entry) {
 		return nil
 	}
 	if r.refusal.Present() && r.refusedGeneration == r.wish.Generation {

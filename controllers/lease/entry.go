@@ -102,9 +102,12 @@ func (e *Entry) Published(installation string) map[string]string {
 	return nacos.PublishedMetadata(e.options(installation), e.registration().Instance)
 }
 
-// Withdraw sends one deregistration. In a running controller only the keeper may, since it knows the holders.
-func (e *Entry) Withdraw(ctx context.Context, client *nacos.Client) error {
-	adapter, err := nacos.NewRegistrar(client, e.options(""))
+// Withdraw sends one deregistration, if permit is nil or agrees. In a running controller only the keeper
+// may, since it knows the holders.
+func (e *Entry) Withdraw(ctx context.Context, client *nacos.Client, permit func() error) error {
+	options := e.options("")
+	options.Permit = permit
+	adapter, err := nacos.NewRegistrar(client, options)
 	if err != nil {
 		return err
 	}

@@ -40,9 +40,7 @@ func (k *Keeper) TakeOver(all []Inheritance) {
 		case entry == nil:
 		case r.wanted() && entry.sameEndpoint(r.wish.Entry):
 			if k.inherit(r, entry) && each.Stored.Status.Phase == v1alpha1.PhaseRegistered {
-				// If this fails, the record has an entry and no lease, and so registers.
-				r.lease, _ = k.open(r, entry, (*nacos.Registrar).Resume)
-				r.leasedAt = time.Now()
+				r.resumeBy = time.Now().Add(entry.Timings.WithDefaults().HeartbeatTimeout)
 			}
 		default:
 			outdated[r] = entry
@@ -84,6 +82,25 @@ func (r *record) restore(status *v1alpha1.InstanceRegistrationStatus) {
 	if edit := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionUpToDate); edit != nil && edit.Reason == v1alpha1.ReasonEditRefused {
 		r.refusal, r.refusedGeneration = kube.Cause{Reason: edit.Reason, Message: edit.Message}, edit.ObservedGeneration
 	}
+}
+
+// resume takes up an inherited lease once its server has answered and taken the login, and reports whether
+// the wait is over. Beating sooner would let one failed login end every lease. When Nacos itself would
+// give the entry up, so do we, and it waits like any that has yet to be registered.
+func (k *Keeper) resume(r *record) bool {
+	id := r.held.Service.Server
+	connection := k.Servers.Get(id)
+	if health := connection.Health(); !health.Probed.IsZero() && !health.Probe.Present() {
+		r.client, r.leasedAt = connection.Client(), time.Now()
+		// If this fails, the record has an entry and no lease, and so registers.
+		r.lease, _ = k.open(r, r.client, r.held, (*nacos.Registrar).Resume)
+	} else if patience := time.Until(r.resumeBy); patience > 0 {
+		k.lane(id).waiters.add(r)
+		k.wakeAfter(r, patience)
+		return false
+	}
+	r.resumeBy, r.renew = time.Time{}, r.renew && r.lease != nil
+	return true
 }
 
 func (k *Keeper) inherit(r *record, entry *Entry) bool {

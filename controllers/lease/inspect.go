@@ -103,7 +103,7 @@ func (k *Keeper) Evict(service server.Service, address netip.AddrPort, persisten
 	s.sweeping = true
 	k.inFlight.Add(1)
 	k.mu.Unlock()
-	err := k.deregister(entry)
+	err := k.deregister(k.Servers.Get(service.Server).Client(), entry)
 	k.inFlight.Done()
 	k.mu.Lock()
 	s.sweeping = false

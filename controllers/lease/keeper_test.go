@@ -27,6 +27,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 type rig struct {
 	*Keeper
 	nacos     *nacostest.Server
+	pool      *server.Pool
 	stale     atomic.Bool
 	abandoned atomic.Int32
 }
@@ -41,7 +42,7 @@ func onFakeTime(t *testing.T, test func(*testing.T, *rig)) {
 			OnChange: func(types.NamespacedName) {}, OnWrite: func(server.Service) {},
 			OnAbandon: func(types.NamespacedName, *Entry, error) { r.abandoned.Add(1) },
 		})
-		pool.OnProbe = r.ServerProbed
+		r.pool, pool.OnProbe = pool, r.ServerProbed
 		if _, err := pool.Connect(t.Context(), server.Settings{ID: server.ID{Name: "default", URL: r.nacos.URL}}); err != nil {
 			t.Fatal(err)
 		}
@@ -57,6 +58,11 @@ func keyOf(pod int) types.NamespacedName { return types.NamespacedName{Name: fmt
 
 // want wishes a pod listed in a service at 127.0.1.host, unless an edit says otherwise.
 func (r *rig) want(pod int, service string, host byte, edits ...func(*Wish)) {
+	r.Want(keyOf(pod), r.wish(pod, service, host, edits...))
+	synctest.Wait()
+}
+
+func (r *rig) wish(pod int, service string, host byte, edits ...func(*Wish)) Wish {
 	uid := types.UID(keyOf(pod).Name)
 	entry := &Entry{
 		Service: server.Service{
@@ -70,8 +76,7 @@ func (r *rig) want(pod int, service string, host byte, edits ...func(*Wish)) {
 	for _, edit := range edits {
 		edit(&wish)
 	}
-	r.Want(keyOf(pod), wish)
-	synctest.Wait()
+	return wish
 }
 
 func unready(w *Wish) { w.Unlist = kube.Cause{Reason: v1alpha1.ReasonContainersNotReady} }

@@ -77,9 +77,13 @@ type record struct {
 	// lease is the live lease on held, since leasedAt.
 	lease    *nacos.Lease
 	leasedAt time.Time
-	// renew asks for one registration over the live lease, for a raised lifecycle.
+	// client is the one that last wrote held. It speaks the API that worked, whatever spec.api says now.
+	client *nacos.Client
+	// resumeBy is set while an inherited lease waits for the first login, and says for how long it may.
+	resumeBy time.Time
+	// renew asks for one registration over the live lease, though no value has changed.
 	renew bool
-	// refusal is why Nacos did not take the edit of refusedGeneration.
+	// refusal is why the edit of refusedGeneration failed. While it is present, Nacos's values are unknown.
 	refusal           kube.Cause
 	refusedGeneration int64
 
@@ -112,11 +116,13 @@ func (r *record) kept() bool {
 		(r.held == nil || r.held.sameEndpoint(r.wish.Entry))
 }
 
+func (r *record) resuming() bool { return !r.resumeBy.IsZero() }
+
 func (r *record) phase() v1alpha1.Phase {
 	switch {
 	case r.latch.Present():
 		return v1alpha1.PhaseTerminated
-	case r.lease != nil:
+	case r.lease != nil || r.resuming():
 		return v1alpha1.PhaseRegistered
 	default:
 		return v1alpha1.PhaseWaiting

@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -30,9 +31,13 @@ var (
 func (k *Keeper) register(r *record) func() {
 	entry, generation := r.wish.Entry.on(r.held.Service.Server), r.wish.Generation
 	previous := r.lease
+	if previous == nil {
+		r.client = k.Servers.Get(entry.Service.Server).Client()
+	}
+	client := r.client
 	r.renew = false
 	return func() {
-		lease, err := k.open(r, entry, (*nacos.Registrar).Register)
+		lease, err := k.open(r, client, entry, (*nacos.Registrar).Register)
 
 		k.mu.Lock()
 		var surplus *nacos.Lease
@@ -43,7 +48,7 @@ func (k *Keeper) register(r *record) func() {
 			surplus = lease
 		case err != nil && previous != nil:
 			r.refusedGeneration, r.refusal = generation, kube.Because(v1alpha1.ReasonEditRefused,
-				"Nacos did not take the edit, so the earlier values stay listed: %s. Edit the spec or raise spec.lifecycle to try again.",
+				"The edit was not acknowledged: %s. The earlier lease lives on. Edit the spec or raise spec.lifecycle to try again.",
 				registrar.Cause(err))
 		case err != nil:
 			// A refusal leaves nothing behind, but a request without a clear answer may have landed.
@@ -80,7 +85,8 @@ func (k *Keeper) granted(r *record, entry *Entry, lease *nacos.Lease) {
 // withdraw returns the request that removes the held entry. It is tried once: the sweep removes what it leaves.
 func (k *Keeper) withdraw(r *record) func() {
 	entry, lease, since := r.held, r.lease, r.since
-	if r.lease = nil; lease != nil {
+	client := cmp.Or(r.client, k.Servers.Get(entry.Service.Server).Client())
+	if r.lease, r.resumeBy = nil, (time.Time{}); lease != nil {
 		metrics.LeaseEnds.WithLabelValues(entry.Service.Server.Name, metrics.Deregistered).Inc()
 	}
 	late := time.Since(since) > maxQueueing
@@ -88,7 +94,7 @@ func (k *Keeper) withdraw(r *record) func() {
 		// A heartbeat that arrived after the deregistration would re-create the entry on r-nacos.
 		err := errTooLate
 		if release(lease) == nil && !late {
-			err = k.deregister(entry)
+			err = k.deregister(client, entry)
 		}
 
 		k.mu.Lock()
@@ -115,11 +121,12 @@ func (k *Keeper) lost(r *record) {
 		r.sent = false
 	}
 	switch {
-	case gone && !lease.Confirmed():
-		// The entry expired between two leaders. That is no loss of this lease, so it is registered again.
+	case gone && (!lease.Confirmed() || k.removedByTwin(r)):
+		// The entry expired between two leaders, or we removed it. That is no failure, so it is registered again.
 		r.since = time.Now()
 	case r.held.Pod == r.pod.UID:
-		if time.Since(r.leasedAt) > stableAfter {
+		// A lease that had a good heartbeat ends a run of failures.
+		if time.Since(r.leasedAt) > 2*r.held.Timings.WithDefaults().HeartbeatInterval {
 			r.failures = 0
 		}
 		k.terminate(r, "A heartbeat failed", lease.Err())
@@ -149,14 +156,14 @@ func (k *Keeper) terminate(r *record, what string, err error) {
 }
 
 // open registers or resumes an entry.
-func (k *Keeper) open(r *record, entry *Entry,
+func (k *Keeper) open(r *record, client *nacos.Client, entry *Entry,
 	how func(*nacos.Registrar, context.Context, registrar.Registration) (registrar.InstanceLease, error),
 ) (*nacos.Lease, error) {
-	client, err := k.client(entry)
-	if err != nil {
-		return nil, err
+	if client == nil {
+		return nil, errNoConnection
 	}
 	options := entry.options(k.Installation)
+	options.Permit = k.permit
 	options.OnLoss = func(ended registrar.InstanceLease) {
 		k.mu.Lock()
 		defer k.mu.Unlock()
@@ -176,24 +183,19 @@ func (k *Keeper) open(r *record, entry *Entry,
 	return lease.(*nacos.Lease), nil
 }
 
-func (k *Keeper) deregister(entry *Entry) error {
-	client, err := k.client(entry)
-	if err != nil {
-		return err
+func (k *Keeper) deregister(client *nacos.Client, entry *Entry) error {
+	if client == nil {
+		return errNoConnection
 	}
-	return entry.Withdraw(context.Background(), client)
+	return entry.Withdraw(context.Background(), client, k.permit)
 }
 
-// client is the last step before any request, and so the place where the lock is checked a final time.
-func (k *Keeper) client(entry *Entry) (*nacos.Client, error) {
+// permit is the adapter's last question before it writes.
+func (k *Keeper) permit() error {
 	if !k.Fresh() {
-		return nil, errStaleLock
+		return errStaleLock
 	}
-	connection := k.Servers.Get(entry.Service.Server)
-	if connection == nil {
-		return nil, errNoConnection
-	}
-	return connection.Client(), nil
+	return nil
 }
 
 // release stops a lease's heartbeats, and waits for one that is in flight.

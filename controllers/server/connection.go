@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
@@ -21,6 +23,8 @@ const (
 	deniedProbeInterval = 5 * time.Second
 	// minProbeGap bounds the probes that a wave of failing leases can ask for.
 	minProbeGap = 250 * time.Millisecond
+	// maxProbes in flight are enough to keep failingProbeInterval while each hangs until its deadline.
+	maxProbes = 12
 )
 
 // Health is what is known of a connection.
@@ -50,8 +54,11 @@ type Connection struct {
 	health  Health
 }
 
-// Client returns the client for new requests.
+// Client returns the client for new requests. A nil connection has none.
 func (c *Connection) Client() *nacos.Client {
+	if c == nil {
+		return nil
+	}
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	return c.clients[c.settings.API]
@@ -77,58 +84,87 @@ func (c *Connection) Health() Health {
 // Recheck asks a connection that seems healthy for a probe soon. One that fails is probed often anyway.
 func (c *Connection) Recheck() {
 	if c.Health().Ready() {
-		c.wake()
+		signal(c.recheck)
 	}
 }
 
-func (c *Connection) wake() {
+func signal(to chan<- struct{}) {
 	select {
-	case c.recheck <- struct{}{}:
+	case to <- struct{}{}:
 	default:
 	}
 }
 
-// watch probes until the context ends.
+// watch probes until the context ends. A probe does not wait for the one before, because a server that
+// hung may answer new requests long before the old ones time out.
 func (c *Connection) watch(ctx context.Context, probed func(changed bool)) {
-	for {
+	var probes errgroup.Group
+	probes.SetLimit(maxProbes)
+	defer probes.Wait() //nolint:errcheck // A probe's failure is its result, not an error.
+	finished := make(chan struct{}, 1)
+	for ctx.Err() == nil {
 		started := time.Now()
-		api, err := c.Client().Check(ctx)
-		if ctx.Err() != nil {
-			return
-		}
-		c.mu.Lock()
-		before := c.health
-		cause, interval := diagnose(c.settings, err)
-		c.health.Probed, c.health.API, c.health.Probe = started, api, cause
-		c.mu.Unlock()
-		probed(before.Probed.IsZero() || before.Probe != cause || before.API != api)
-
+		probes.Go(func() error {
+			c.probe(ctx, probed)
+			signal(finished)
+			return nil
+		})
 		select {
 		case <-ctx.Done():
-		case <-time.After(minProbeGap - time.Since(started)):
+		case <-time.After(minProbeGap):
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-c.recheck:
-		case <-time.After(interval - time.Since(started)):
+		for due := false; !due && ctx.Err() == nil; {
+			select {
+			case <-ctx.Done():
+			case <-finished: // Its result may change the interval.
+			case <-c.recheck:
+				due = true
+			case <-time.After(c.Health().probeInterval() - time.Since(started)):
+				due = true
+			}
 		}
 	}
 }
 
-// diagnose words a probe's result, and says when the next is due.
-func diagnose(settings Settings, err error) (kube.Cause, time.Duration) {
+func (c *Connection) probe(ctx context.Context, probed func(changed bool)) {
+	started := time.Now()
+	api, err := c.Client().Check(ctx)
+	c.mu.Lock()
+	before, cause := c.health, diagnose(c.settings, err)
+	current := ctx.Err() == nil && !started.Before(before.Probed)
+	if current {
+		c.health.Probed, c.health.API, c.health.Probe = started, api, cause
+	}
+	c.mu.Unlock()
+	if current {
+		probed(before.Probed.IsZero() || before.Probe != cause || before.API != api)
+	}
+}
+
+func (h Health) probeInterval() time.Duration {
+	switch {
+	case h.Probed.IsZero() || h.Probe.Reason == v1alpha1.ReasonServerUnreachable:
+		return failingProbeInterval
+	case h.Probe.Present():
+		return deniedProbeInterval
+	default:
+		return healthyProbeInterval
+	}
+}
+
+// diagnose words a probe's result.
+func diagnose(settings Settings, err error) kube.Cause {
 	switch {
 	case err == nil:
-		return kube.Cause{}, healthyProbeInterval
+		return kube.Cause{}
 	case !errors.Is(err, registrar.ErrUnauthorized):
 		return kube.Because(v1alpha1.ReasonServerUnreachable, "NacosServer %q does not answer as Nacos at %s: %s. Check Nacos and spec.url.",
-			settings.Name, settings.URL, registrar.Cause(err)), failingProbeInterval
+			settings.Name, settings.URL, registrar.Cause(err))
 	case settings.AuthSecret == "":
 		return kube.Because(v1alpha1.ReasonLoginFailed, "NacosServer %q demands a login. Name a Secret in its spec.auth.secretRef.",
-			settings.Name), deniedProbeInterval
+			settings.Name)
 	default:
 		return kube.Because(v1alpha1.ReasonLoginFailed, "NacosServer %q does not take the login: %s. Correct Secret %q.",
-			settings.Name, registrar.Cause(err), settings.AuthSecret), deniedProbeInterval
+			settings.Name, registrar.Cause(err), settings.AuthSecret)
 	}
 }

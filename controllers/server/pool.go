@@ -100,7 +100,7 @@ func (p *Pool) Refresh(ctx context.Context, name string) error {
 			if _, err := p.Connect(ctx, settings); err != nil {
 				return err
 			}
-			c.wake()
+			signal(c.recheck)
 		}
 	}
 	return nil
