@@ -151,6 +151,7 @@ func (c *controller) serverProbed(id server.ID, changed bool) {
 		return
 	}
 	c.serverStatuses.add(key{Name: id.Name})
+	c.ledgerChanged(true)
 	for _, service := range c.auditor.Following() {
 		if service.Server == id {
 			c.auditSoon(service)

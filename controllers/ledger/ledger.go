@@ -74,6 +74,11 @@ func (l *Ledger) Note(registration types.NamespacedName, service server.Service,
 	if !persistent {
 		budget /= 2
 	}
+	if persistent && (known == nil || !known.persistent) && !l.Servers.Get(service.Server).Health().Ready() {
+		// A mistyped URL would stay for ever, since no list could show it clean. The probe asks for a Sync.
+		l.await(registration)
+		return false, kube.Cause{}
+	}
 	if known == nil && l.bytes+sizeOf(service) <= budget {
 		known = l.add(service)
 		l.OnDirty(false)
@@ -85,10 +90,7 @@ func (l *Ledger) Note(registration types.NamespacedName, service server.Service,
 		return true, kube.Cause{}
 	}
 
-	if l.waiters == nil {
-		l.waiters = map[types.NamespacedName]bool{}
-	}
-	l.waiters[registration] = true
+	l.await(registration)
 	switch {
 	case known == nil:
 		return false, kube.Because(v1alpha1.ReasonLedgerUnwritable,
@@ -100,6 +102,13 @@ func (l *Ledger) Note(registration types.NamespacedName, service server.Service,
 		l.OnDirty(true)
 		return false, kube.Cause{}
 	}
+}
+
+func (l *Ledger) await(registration types.NamespacedName) {
+	if l.waiters == nil {
+		l.waiters = map[types.NamespacedName]bool{}
+	}
+	l.waiters[registration] = true
 }
 
 func (l *Ledger) add(service server.Service) *usage {

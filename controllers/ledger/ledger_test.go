@@ -3,6 +3,7 @@ package ledger
 import (
 	"fmt"
 	"strings"
+	gosync "sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -65,8 +66,28 @@ func TestVersion1OpensWhole(t *testing.T) {
 	}
 }
 
+// connect waits until the server is known to answer.
+func connect(t *testing.T, l *Ledger) {
+	t.Helper()
+	probed := make(chan struct{})
+	signal := gosync.OnceFunc(func() { close(probed) })
+	l.Servers.OnProbe = func(server.ID, bool) { signal() }
+	if _, err := l.Servers.Connect(t.Context(), server.Settings{ID: service("").Server}); err != nil {
+		t.Fatal(err)
+	}
+	<-probed
+}
+
+func TestAServerThatNeverAnsweredIsNotRecordedForGood(t *testing.T) {
+	l, _ := newLedger(t, "")
+	if ok, _ := l.Note(someone, service("a"), true); ok || len(l.Services()) > 0 {
+		t.Errorf("may go ahead: %t; recorded: %v", ok, l.Services())
+	}
+}
+
 func TestOnlyAPersistentServiceWaitsToBeStored(t *testing.T) {
 	l, sync := newLedger(t, "")
+	connect(t, l)
 	ephemeral, _ := l.Note(someone, service("a"), false)
 	before, _ := l.Note(someone, service("b"), true)
 	_, err := sync()
@@ -78,6 +99,7 @@ func TestOnlyAPersistentServiceWaitsToBeStored(t *testing.T) {
 func TestAnUnreadableLedgerIsNeverOverwritten(t *testing.T) {
 	for _, damaged := range []string{`{"version":2}`, `{"version":1,"servers":[`} {
 		l, sync := newLedger(t, damaged)
+		connect(t, l)
 		l.Note(someone, service("a"), true)
 		if text, err := sync(); err == nil || text != damaged {
 			t.Errorf("got %s, %v", text, err)
@@ -90,6 +112,7 @@ func TestAnUnreadableLedgerIsNeverOverwritten(t *testing.T) {
 
 func TestTheLedgerIsBoundedAndEphemeralServicesLeaveRoom(t *testing.T) {
 	l, sync := newLedger(t, "")
+	connect(t, l)
 	named := func(prefix string, i int) server.Service {
 		return service(fmt.Sprint(prefix, i, strings.Repeat("&", 400)))
 	}
