@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"pgregory.net/rapid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -150,7 +151,7 @@ func (m *model) checkPod(t *rapid.T, pod *corev1.Pod, registrations []*v1alpha1.
 	if len(policies) > 0 && pod.Name != "a" && len(registrations) == 0 {
 		t.Fatalf("the policy does not cover %s", pod.Name)
 	}
-	var registered, kept, entitled, lapsed int
+	var registered, kept, entitled, lapsed, failed int
 	for _, r := range registrations {
 		serves := containersReady(pod) && !r.Spec.Suspend
 		switch {
@@ -160,10 +161,13 @@ func (m *model) checkPod(t *rapid.T, pod *corev1.Pod, registrations []*v1alpha1.
 			t.Fatalf("the generated %s should have been deleted or have recovered, and is %+v", r.Name, r.Status)
 		case r.Status.Phase == v1alpha1.PhaseRegistered:
 			registered++
+			m.checkWeight(t, r, pod)
 		case r.Status.Kept:
 			kept++
 		case r.Status.Pod.Leased && r.Status.Pod.UID == pod.UID:
 			lapsed++
+		case r.Spec.Suspend || (r.Status.Phase == v1alpha1.PhaseTerminated && r.Spec.OnLeaseLoss == v1alpha1.MarkUnready):
+			failed++
 		}
 		if serves && r.Status.Phase != v1alpha1.PhaseTerminated {
 			entitled++
@@ -182,7 +186,17 @@ func (m *model) checkPod(t *rapid.T, pod *corev1.Pod, registrations []*v1alpha1.
 		t.Fatalf("%s has no registration, and its gate is open (%s)", pod.Name, gate.Reason)
 	case len(registrations) > 0 && registered == len(registrations) && !open:
 		t.Fatalf("%s is registered, and its gate is closed", pod.Name)
-	case lapsed > 0 && open:
+	case open && (lapsed > 0 || (failed > 0 && registered+kept == 0)):
 		t.Fatalf("%s has lost a lease, and its gate is open", pod.Name)
+	}
+}
+
+// checkWeight leaves out generated registrations, whose edits the policy undoes: a crash can hide such a
+// pair of edits from the next leader, and then only the Listed condition shows it.
+func (m *model) checkWeight(t *rapid.T, r *v1alpha1.InstanceRegistration, pod *corev1.Pod) {
+	instance, _ := m.nacos.Instance(modelService, pod.Status.PodIP, testenv.Port)
+	ours := r.Policy() == "" && instance.Metadata["tag"] == r.Spec.Metadata["tag"]
+	if ours && instance.Weight != *r.Spec.Weight && meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionUpToDate) == nil {
+		t.Fatalf("%s has weight %g, and Nacos %g", r.Name, *r.Spec.Weight, instance.Weight)
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/internal/testenv"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos/nacostest"
 )
 
 // covered returns a scene with a server, a policy and one pod, at 127.0.1.1, whose gate is open.
@@ -106,6 +107,13 @@ func TestSeveralPoliciesListSeveralPorts(t *testing.T) {
 	s.AwaitPhase(second("mistyped", intstr.FromString("htpp")), v1alpha1.PhaseWaiting, v1alpha1.ReasonPortNotFound)
 	s.awaitMore(2, nacos.OpHeartbeat)
 	s.awaitIPs("127.0.1.1", "127.0.1.1")
+	s.wantMoves(moves)
+
+	mistyped := testenv.NewPolicy(s.Name, "", "mistyped", "")
+	s.WantText(s.awaitPolicy(mistyped, v1alpha1.ReasonPodsBlocked), "htpp")
+	s.Patch(mistyped, `{"spec":{"template":{"endpoint":{"port":9091}}}}`)
+	s.awaitIPs("127.0.1.1", "127.0.1.1", "127.0.1.1")
+	s.awaitPolicy(mistyped, v1alpha1.ReasonPolicyActive)
 	s.wantMoves(moves)
 }
 
@@ -231,6 +239,13 @@ func TestADeletedGeneratedRegistrationIsMadeAgain(t *testing.T) {
 		return nil
 	})
 	s.awaitIPs("127.0.1.1")
+}
+
+func TestAGateClosesWhenItsRemadeRegistrationFails(t *testing.T) {
+	s, policy, pod := covered(t, v1alpha1.RecoveryManual)
+	s.nacos.Inject(nacostest.On(nacos.OpRegister), nacostest.Fail(400))
+	s.Delete(s.AwaitGenerated(policy, pod))
+	s.AwaitGate(pod, corev1.ConditionFalse)
 }
 
 func TestRecoveryFromANacosRestart(t *testing.T) {

@@ -3,7 +3,7 @@ package v1alpha1
 // Condition types.
 const (
 	// ConditionReady is True on a registration while it holds a lease, on a server while it would
-	// accept a registration, and on a policy while it is valid and every matched pod can follow it.
+	// accept a registration, and on a policy while it is valid and no matched pod is blocked by a mistake.
 	ConditionReady = "Ready"
 	// ConditionListed is True while Nacos shows the instance to consumers just as it was registered.
 	// It only reports: no lease or gate depends on it.
@@ -91,6 +91,7 @@ const (
 	ReasonPolicyActive    = "PolicyActive"
 	ReasonInvalidSelector = "InvalidSelector"
 	ReasonPodsRejected    = "PodsRejected"
+	ReasonPodsBlocked     = "PodsBlocked"
 	ReasonAllPodsGated    = "AllPodsGated"
 	ReasonGateMissing     = "GateMissing"
 )

@@ -1,6 +1,8 @@
 package gate
 
 import (
+	"slices"
+
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/pods"
 )
@@ -35,9 +37,14 @@ func decide(pod *pods.Pod, registrations []*v1alpha1.InstanceRegistration, pendi
 		handWritten = handWritten || registration.Policy() == ""
 		anyLeased = anyLeased || leased(pod, &registration.Status)
 	}
+	if open && !anyLeased {
+		// It was opened by something that is gone, and stays open only while a first lease is on its way.
+		if !slices.ContainsFunc(registrations, givenUp) {
+			return Verdict{}
+		}
+		open = false
+	}
 	switch {
-	case open && !anyLeased:
-		return Verdict{} // It is open for an earlier reason, which still stands.
 	case handWritten && open:
 		return Verdict{true, v1alpha1.GateRegistered}
 	case handWritten:
@@ -56,6 +63,11 @@ func permits(pod *pods.Pod, status *v1alpha1.InstanceRegistrationStatus) bool {
 	}
 	// One that never had a lease closes no open gate, so that a mistyped second policy stops no fleet.
 	return pod.GateOpen && (!leased(pod, status) || status.Kept)
+}
+
+func givenUp(registration *v1alpha1.InstanceRegistration) bool {
+	return registration.Spec.Suspend ||
+		(registration.Status.Phase == v1alpha1.PhaseTerminated && registration.Spec.OnLeaseLoss != v1alpha1.KeepServing)
 }
 
 func leased(pod *pods.Pod, status *v1alpha1.InstanceRegistrationStatus) bool {

@@ -123,6 +123,10 @@ func (g *Generator) update(ctx context.Context, policy *v1alpha1.RegistrationPol
 	if g.writes.Unseen(client.ObjectKeyFromObject(cached), cached.ResourceVersion) {
 		return nil, errCacheBehind
 	}
+	if !cached.Status.Pod.Leased && !sameImmutable(&cached.Spec, &newRegistration(policy, pod).Spec) {
+		// It never listed anything, so making it again disturbs nobody, and mends a mistyped policy.
+		return nil, g.Client.Delete(ctx, cached, client.Preconditions{UID: &cached.UID, ResourceVersion: &cached.ResourceVersion})
+	}
 	changed := cached.DeepCopy()
 	rejection = applyMutable(&changed.Spec.Listing, policy, pod, g.nodeLabels(ctx, pod))
 	if equality.Semantic.DeepEqual(&changed.Spec, &cached.Spec) {

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -16,6 +17,7 @@ import (
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
+	"nacos-registrar.dev/nacos-registrar/internal/metrics"
 )
 
 // StatusWriter counts a policy's pods.
@@ -28,8 +30,19 @@ type StatusWriter struct {
 // tally is a policy's status, with the pods that cannot follow it.
 type tally struct {
 	v1alpha1.RegistrationPolicyStatus
-	rejected       int
-	firstRejection string
+	rejected, blocked trouble
+}
+
+// trouble counts pods, and keeps the first one's story.
+type trouble struct {
+	pods  int
+	first string
+}
+
+func (t *trouble) add(pod, why string) {
+	if t.pods++; t.pods == 1 {
+		t.first = fmt.Sprintf("Pod %s: %.600s", pod, why)
+	}
 }
 
 // Reconcile writes a policy's status, if it changed.
@@ -74,7 +87,13 @@ func (w *StatusWriter) count(ctx context.Context, policy *v1alpha1.RegistrationP
 			return t, err
 		}
 		t.Matched++
-		switch r := RegistrationFor(policy, pod, registrations); {
+		r := RegistrationFor(policy, pod, registrations)
+		if r != nil {
+			if ready := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionReady); ready != nil && metrics.Blocks(ready.Reason) {
+				t.blocked.add(name, ready.Message)
+			}
+		}
+		switch {
 		case r != nil && r.Status.Phase == v1alpha1.PhaseRegistered:
 			t.Registered++
 		case r != nil && r.Status.Phase == v1alpha1.PhaseTerminated:
@@ -86,9 +105,7 @@ func (w *StatusWriter) count(ctx context.Context, policy *v1alpha1.RegistrationP
 			t.WithoutGate++
 		}
 		if members[name] != "" {
-			if t.rejected++; t.rejected == 1 {
-				t.firstRejection = "Pod " + name + ": " + members[name]
-			}
+			t.rejected.add(name, members[name])
 		}
 	}
 	return t, nil
@@ -96,13 +113,15 @@ func (w *StatusWriter) count(ctx context.Context, policy *v1alpha1.RegistrationP
 
 func (w *StatusWriter) ready(ctx context.Context, policy *v1alpha1.RegistrationPolicy, t tally) metav1.Condition {
 	server := policy.Spec.Template.Nacos.Server
-	cause := kube.Because(v1alpha1.ReasonPolicyActive, "Every selected pod is registered while it serves.")
+	cause := kube.Because(v1alpha1.ReasonPolicyActive, "The policy is in force. The counts in its status say how its pods stand.")
 	if _, err := policy.PodSelector(); err != nil {
 		cause = kube.Because(v1alpha1.ReasonInvalidSelector, "Correct spec.selector: %.400s. Until then, existing registrations stay as they are.", err)
 	} else if w.Client.Get(ctx, types.NamespacedName{Name: server}, &v1alpha1.NacosServer{}) != nil {
 		cause = kube.Because(v1alpha1.ReasonServerNotFound, "NacosServer %q does not exist. Create it, or name another in spec.template.nacos.server.", server)
-	} else if t.rejected > 0 {
-		cause = kube.Because(v1alpha1.ReasonPodsRejected, "%d of the pods cannot follow the policy. %s.", t.rejected, t.firstRejection)
+	} else if t.rejected.pods > 0 {
+		cause = kube.Because(v1alpha1.ReasonPodsRejected, "%d of the pods cannot follow the policy. %s.", t.rejected.pods, t.rejected.first)
+	} else if t.blocked.pods > 0 {
+		cause = kube.Because(v1alpha1.ReasonPodsBlocked, "%d of the pods cannot be registered as the template says. %s", t.blocked.pods, t.blocked.first)
 	}
 	return cause.Condition(v1alpha1.ConditionReady, kube.Status(cause.Reason == v1alpha1.ReasonPolicyActive), policy.Generation)
 }

@@ -83,6 +83,10 @@ func newRegistration(policy *v1alpha1.RegistrationPolicy, pod *pods.Pod) *v1alph
 	}
 }
 
+func sameImmutable(a, b *v1alpha1.InstanceRegistrationSpec) bool {
+	return a.Endpoint == b.Endpoint && a.ReleaseTarget == b.ReleaseTarget && a.Nacos == b.Nacos && a.Mode == b.Mode
+}
+
 // applyMutable brings a listing's mutable fields into line with the policy and the pod. A field whose new
 // value is unusable keeps the one that it has, and the error says so. nodeLabels is nil for an unknown node.
 func applyMutable(listing *v1alpha1.Listing, policy *v1alpha1.RegistrationPolicy, pod *pods.Pod, nodeLabels map[string]string) error {
