@@ -54,8 +54,6 @@ func startChild(role string, args ...string) (*child, error) {
 	return c, c.cmd.Start()
 }
 
-func (c *child) pid() (int, error) { return c.cmd.Process.Pid, nil }
-
 func (c *child) close() {
 	_ = c.input.Close()
 	_ = c.cmd.Wait() // It has printed any error itself.
@@ -87,8 +85,9 @@ func startSimulator(w *wire) (*simulator, error) {
 	return s, nil
 }
 
-func (s *simulator) name() string { return "the simulator, in its own process" }
-func (s *simulator) url() string  { return s.address }
+func (s *simulator) name() string      { return "the simulator, in its own process" }
+func (s *simulator) url() string       { return s.address }
+func (s *simulator) pid() (int, error) { return s.cmd.Process.Pid, nil }
 
 func (s *simulator) restart(ctx context.Context) (time.Time, error) {
 	if _, err := fmt.Fprintln(s.input, "stop"); err != nil {
@@ -149,9 +148,9 @@ func beatBarely(args []string) error {
 	const loops = 8
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: loops, DisableCompression: true}}
 	ended, started := make(chan error, loops+1), time.Now()
-	for i := range time.Duration(loops) {
+	for i := range loops {
 		go func() {
-			for due := started.Add(i * gap); ; due = due.Add(loops * gap) {
+			for due := started.Add(time.Duration(i) * gap); ; due = due.Add(loops * gap) {
 				time.Sleep(time.Until(due))
 				response, err := client.Do(request)
 				if err != nil {
