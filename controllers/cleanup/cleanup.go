@@ -62,7 +62,7 @@ func (j *Job) Run(ctx context.Context) error {
 		return err
 	}
 	stranded := j.withdrawAll(ctx, registrations.Items)
-	if err := errors.Join(stranded, j.releaseGates(ctx), j.releaseRegistrations(ctx, registrations.Items)); err != nil {
+	if err := errors.Join(stranded, j.releaseGates(ctx), j.releaseRegistrations(ctx, registrations.Items, stranded != nil)); err != nil {
 		return err
 	}
 	j.Log.Info("Cleaned up", "registrations", len(registrations.Items))
@@ -128,7 +128,7 @@ func (j *Job) releaseGates(ctx context.Context) error {
 }
 
 // releaseRegistrations deletes the generated ones, and leaves hand-written ones ready for another installation.
-func (j *Job) releaseRegistrations(ctx context.Context, registrations []v1alpha1.InstanceRegistration) error {
+func (j *Job) releaseRegistrations(ctx context.Context, registrations []v1alpha1.InstanceRegistration, stranded bool) error {
 	return each(registrations, func(listed v1alpha1.InstanceRegistration) error {
 		return client.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultRetry, func() error {
 			var current v1alpha1.InstanceRegistration
@@ -139,6 +139,8 @@ func (j *Job) releaseRegistrations(ctx context.Context, registrations []v1alpha1
 			switch {
 			case err != nil:
 				return err
+			case stranded && object.Spec.Mode == v1alpha1.ModePersistent:
+				return nil // The next attempt needs its address: a list omits an entry that is offline.
 			case object.Policy() != "":
 				return j.Client.Delete(ctx, object)
 			case object.Status.Phase != v1alpha1.PhaseTerminated:

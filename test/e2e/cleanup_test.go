@@ -24,6 +24,10 @@ func prepareCleanUp(t *testing.T, s service) (checkCleanUp func()) {
 	persistent.Name += "-persistent"
 	persistent.Spec.Template.Nacos.Service, persistent.Spec.Template.Mode = persistent.Name, v1alpha1.ModePersistent
 	check(t, api.Create(t.Context(), persistent))
+	handWritten := testenv.NewRegistration(&s.pods(t)[1], "default", string(s)+"-by-hand")
+	handWritten.Spec.Endpoint = persistent.Spec.Template.Endpoint
+	check(t, api.Create(t.Context(), handWritten))
+	kubectl(t, "wait", "--namespace", appNamespace, "ireg/"+handWritten.Name, "--for", "condition=Ready", "--timeout", "1m")
 	kubectl(t, "annotate", "pod", "--namespace", appNamespace, s.pods(t)[0].Name, v1alpha1.SuspendAnnotation+"=true")
 	testenv.Eventually(t, func() error {
 		pods := s.pods(t)
@@ -41,6 +45,10 @@ func prepareCleanUp(t *testing.T, s service) (checkCleanUp func()) {
 			}
 			return errors.Join(s.lists(t, string(s), nil), s.lists(t, persistent.Name, nil))
 		})
+		check(t, api.Get(t.Context(), client.ObjectKeyFromObject(handWritten), handWritten))
+		if status := handWritten.Status; status.Phase != v1alpha1.PhaseWaiting || status.Instance != nil {
+			t.Errorf("the hand-written registration is left as %+v", status)
+		}
 		var registrations v1alpha1.InstanceRegistrationList
 		check(t, api.List(t.Context(), &registrations, client.InNamespace(appNamespace)))
 		for _, registration := range registrations.Items {
