@@ -86,6 +86,8 @@ metrics:
     labels: {}
   prometheusRule:
     enabled: false
+    # Where your copy of this repository is browsed, such as https://git.example.com/nacos-registrar/blob/main.
+    runbookBaseURL: ""
     labels: {}
   dashboard:
     enabled: false
@@ -101,5 +103,5 @@ watch:
     secretName: ""
   # Serves anyone who can reach it, in plain text.
   insecure: false
-  # For each replica.
-  maxWatchers: 5000
+  # For each replica. Add 110 MiB to the memory limit for each further 1,000.
+  maxWatchers: 1500

@@ -108,6 +108,7 @@ rules:
   - secrets
   verbs:
   - create
+  - delete
   - get
   - patch
 - apiGroups:

@@ -16,8 +16,8 @@ import (
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 )
 
-// DefaultMaxWatchers is the default of --watch-max-watchers.
-const DefaultMaxWatchers = 5000
+// DefaultMaxWatchers is the default of --watch-max-watchers. That many fit the chart's memory limit beside 10,000 pods.
+const DefaultMaxWatchers = 1500
 
 // Options are the watch stream's flags.
 type Options struct {

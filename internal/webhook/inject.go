@@ -42,7 +42,8 @@ func addDrain(pod *corev1.Pod, seconds int64) (warnings []string) {
 			delay = seconds
 		case hook.Sleep == nil:
 			warnings = append(warnings, fmt.Sprintf(
-				"container %q has its own preStop hook, so it gets no drain: make that hook last %ds", container.Name, seconds))
+				"container %q has its own preStop hook, so it gets no drain: make that hook last %ds, and add as much to terminationGracePeriodSeconds",
+				container.Name, seconds))
 		case 0 <= hook.Sleep.Seconds && hook.Sleep.Seconds < seconds:
 			delay = max(delay, seconds-hook.Sleep.Seconds)
 			hook.Sleep.Seconds = seconds

@@ -32,8 +32,9 @@ const (
 
 var errNoCertificate = errors.New("the webhook has no certificate yet")
 
+// The Secret is never deleted, but where OwnerReferencesPermissionEnforcement is on, setting its owner takes that right.
 // +kubebuilder:rbac:groups=admissionregistration.k8s.io,resources=mutatingwebhookconfigurations,resourceNames=nacos-registrar,verbs=get;patch
-// +kubebuilder:rbac:groups="",namespace=nacos-registrar-system,resources=secrets,resourceNames=nacos-registrar-webhook-certificates,verbs=get;create;patch
+// +kubebuilder:rbac:groups="",namespace=nacos-registrar-system,resources=secrets,resourceNames=nacos-registrar-webhook-certificates,verbs=get;create;patch;delete
 
 // certificateKeeper keeps a keyring in the Secret, and the configuration's CA bundle in step with it.
 // Every replica runs one. Each write is conditional on what was read, so the first writer wins and

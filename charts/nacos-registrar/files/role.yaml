@@ -109,6 +109,7 @@ rules:
   - secrets
   verbs:
   - create
+  - delete
   - get
   - patch
 - apiGroups:
