@@ -42,7 +42,10 @@ func (f *facts) leaseMend(reason string, r *v1alpha1.InstanceRegistration) strin
 		return kubectl("nacos", "resume", f.key.Name)
 	case v1alpha1.ReasonPodUIDMismatch, v1alpha1.ReasonRevisionChanged, v1alpha1.ReasonReleaseMismatch,
 		v1alpha1.ReasonPortNotFound, v1alpha1.ReasonPortNotTCP, v1alpha1.ReasonIPFamilyNotFound:
-		// These fields are immutable, so an edit to a policy does not reach the registrations that it has made.
+		// These fields are immutable, and a policy makes a registration again by itself only if it never had a lease.
+		if r.Policy() != "" && !r.Status.Pod.Leased {
+			return "Correct the policy: " + edit
+		}
 		if r.Policy() != "" {
 			return fmt.Sprintf("Correct the policy (%s), then have it make the registration again: %s", edit, remove)
 		}

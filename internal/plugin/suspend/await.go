@@ -37,13 +37,28 @@ func (c *change) await(ctx context.Context, timeout time.Duration) error {
 	case !c.suspend:
 		out.Linef("Pod %s is resumed, and registered in Nacos.", c.key)
 		return nil
-	case c.serverDown(ctx):
-		out.Linef("Pod %s is suspended, but Nacos is not ready, and may list it until its entry expires or is swept.", c.key)
 	default:
-		out.Linef("Pod %s is suspended, and out of Nacos.", c.key)
-		return nil
+		return c.reportSuspended(ctx)
 	}
 	return cli.ErrNo
+}
+
+// reportSuspended goes by the servers' health, since the one deregistration may have failed.
+func (c *change) reportSuspended(ctx context.Context) error {
+	caveat := ""
+	for _, r := range c.registrations {
+		var server v1alpha1.NacosServer
+		switch {
+		case !r.Status.Pod.Leased:
+		case c.session.Get(ctx, "", r.Spec.Nacos.Server, &server) != nil:
+			caveat = ", unless Nacos is down: its NacosServer cannot be read"
+		case cli.Condition(server.Status.Conditions, v1alpha1.ConditionReady).Status == metav1.ConditionFalse:
+			c.session.Out.Linef("Pod %s is suspended, but Nacos is not ready, and may list it until its entry expires or is swept.", c.key)
+			return cli.ErrNo
+		}
+	}
+	c.session.Out.Linef("Pod %s is suspended, and out of Nacos%s.", c.key, caveat)
+	return nil
 }
 
 // obstacle says what has yet to happen, or returns "".
@@ -73,14 +88,5 @@ func (c *change) obstacle() string {
 func (c *change) latched() bool {
 	return !c.suspend && slices.ContainsFunc(c.registrations, func(r *v1alpha1.InstanceRegistration) bool {
 		return !r.Spec.Suspend && cli.Observed(r) && r.Status.Phase == v1alpha1.PhaseTerminated
-	})
-}
-
-// serverDown reports whether a server is known not to be ready. The one deregistration may then have failed.
-func (c *change) serverDown(ctx context.Context) bool {
-	return slices.ContainsFunc(c.registrations, func(r *v1alpha1.InstanceRegistration) bool {
-		var server v1alpha1.NacosServer
-		return r.Status.Pod.Leased && c.session.Get(ctx, "", r.Spec.Nacos.Server, &server) == nil &&
-			cli.Condition(server.Status.Conditions, v1alpha1.ConditionReady).Status == metav1.ConditionFalse
 	})
 }
