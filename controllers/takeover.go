@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	gaugeInterval  = time.Second
+	gaugeInterval  = 5 * time.Second
 	reviewInterval = time.Minute
 )
 
