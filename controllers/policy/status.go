@@ -114,13 +114,14 @@ func (w *StatusWriter) count(ctx context.Context, policy *v1alpha1.RegistrationP
 func (w *StatusWriter) ready(ctx context.Context, policy *v1alpha1.RegistrationPolicy, t tally) metav1.Condition {
 	server := policy.Spec.Template.Nacos.Server
 	cause := kube.Because(v1alpha1.ReasonPolicyActive, "The policy is in force. The counts in its status say how its pods stand.")
-	if _, err := policy.PodSelector(); err != nil {
+	switch _, err := policy.PodSelector(); {
+	case err != nil:
 		cause = kube.Because(v1alpha1.ReasonInvalidSelector, "Correct spec.selector: %.400s. Until then, existing registrations stay as they are.", err)
-	} else if w.Client.Get(ctx, types.NamespacedName{Name: server}, &v1alpha1.NacosServer{}) != nil {
+	case w.Client.Get(ctx, types.NamespacedName{Name: server}, &v1alpha1.NacosServer{}) != nil:
 		cause = kube.Because(v1alpha1.ReasonServerNotFound, "NacosServer %q does not exist. Create it, or name another in spec.template.nacos.server.", server)
-	} else if t.rejected.pods > 0 {
+	case t.rejected.pods > 0:
 		cause = kube.Because(v1alpha1.ReasonPodsRejected, "%d of the pods cannot follow the policy. %s.", t.rejected.pods, t.rejected.first)
-	} else if t.blocked.pods > 0 {
+	case t.blocked.pods > 0:
 		cause = kube.Because(v1alpha1.ReasonPodsBlocked, "%d of the pods cannot be registered as the template says. %s", t.blocked.pods, t.blocked.first)
 	}
 	return cause.Condition(v1alpha1.ConditionReady, kube.Status(cause.Reason == v1alpha1.ReasonPolicyActive), policy.Generation)
