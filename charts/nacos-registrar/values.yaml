@@ -31,7 +31,8 @@ imagePullSecrets: []
 replicaCount: 2
 podDisruptionBudget:
   enabled: true
-# Enough for 10,000 pods. There is no CPU limit, because throttling would delay heartbeats.
+# The memory is enough for 10,000 pods; request more CPU above a few hundred, as docs/performance.md says.
+# There is no CPU limit, because throttling would delay heartbeats.
 resources:
   requests:
     cpu: 100m
