@@ -84,7 +84,7 @@ func (o *Options) BindFlags(flags *flag.FlagSet) {
 	flags.BoolVar(&o.LeaderElection, "leader-elect", o.LeaderElection,
 		"Act only while holding the lock. Turn this off only where a second replica can never run.")
 	flags.IntVar(&o.Limits.Concurrency, "nacos-max-concurrent-requests", o.Limits.Concurrency,
-		"The most registrations in flight to one server. Deregistrations get four times as many, and heartbeats are never held back.")
+		"The most registrations in flight to one server. Deregistrations get four times as many, and heartbeats are not counted.")
 	flags.IntVar(&o.Limits.RegistrationsPerSecond, "nacos-registrations-per-second", o.Limits.RegistrationsPerSecond,
 		"The most registrations sent to one server in a second.")
 	flags.DurationVar(&o.AuditInterval, "nacos-list-interval", o.AuditInterval,

@@ -12,7 +12,7 @@ import (
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
 )
 
-// Limits bound the load on each server. Heartbeats are never held back.
+// Limits bound the load on each server. Heartbeats are outside them.
 type Limits struct {
 	// Concurrency is the most registrations in flight. Deregistrations get four times as many.
 	Concurrency int

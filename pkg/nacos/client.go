@@ -19,6 +19,7 @@ type Client struct {
 	auto     bool
 	observer Observer
 	network  *network
+	beating  turnstile
 
 	// Heartbeats read these without a lock.
 	dialect atomic.Pointer[dialect] // nil until the API is known
@@ -51,7 +52,7 @@ func NewClient(config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{base: base, observer: config.Observer, turn: make(chan struct{}, 1)}
+	c := &Client{base: base, observer: config.Observer, beating: make(turnstile, promptBeats), turn: make(chan struct{}, 1)}
 	if c.observer == nil {
 		c.observer = noObserver{}
 	}

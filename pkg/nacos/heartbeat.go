@@ -22,6 +22,10 @@ func (l *Lease) slots() slots {
 
 // tick runs when a heartbeat falls due, in a goroutine of its own.
 func (l *Lease) tick() {
+	// The heartbeat is not in flight while it waits here, so it holds up no deregistration.
+	if beating := l.owner.client.beating; beating.enter(l.owner.options.Timings) {
+		defer beating.leave()
+	}
 	late, begun := l.beginBeat()
 	if late >= 0 {
 		l.owner.client.observer.HeartbeatLate(late)

@@ -83,6 +83,27 @@ func TestHeartbeats(t *testing.T) {
 		pass(time.Minute)
 		wantError(t, lease.Err(), registrar.ErrUnavailable, "within 15s")
 	})
+	bubble(t, "share a few connections while the server pauses", func(t *testing.T) {
+		r, leases := steadyFleet(t, 5000)
+		resume := r.Inject(nacostest.On(nacos.OpHeartbeat), nacostest.Hang())
+		pass(200 * time.Millisecond)
+		r.wantRequests(nacos.OpHeartbeat, 32)
+		resume()
+		pass(4800 * time.Millisecond)
+		r.wantRequests(nacos.OpHeartbeat, len(leases))
+	})
+	bubble(t, "all leave, and end no lease, however slowly the server answers", func(t *testing.T) {
+		r, leases := steadyFleet(t, 2000)
+		resume := r.Inject(nacostest.On(nacos.OpHeartbeat), nacostest.HangReply())
+		pass(5250 * time.Millisecond)
+		r.wantRequests(nacos.OpHeartbeat, len(leases))
+		pass(9 * time.Second)
+		resume()
+		pass(time.Minute)
+		for _, lease := range leases {
+			must(t, lease.Err())
+		}
+	})
 	bubble(t, "do not wait for a check, a registration or a login that hangs", func(t *testing.T) {
 		r := newRig(t, alice, nacostest.WithUser(alice.Username, alice.Password))
 		lease := r.register(nacos.Options{Timings: nacos.Timings{HeartbeatInterval: time.Second}}, 1)
@@ -96,6 +117,17 @@ func TestHeartbeats(t *testing.T) {
 		r.wantRequests(nacos.OpHeartbeat, 10)
 		must(t, lease.Err())
 	})
+}
+
+// steadyFleet returns so many leases in their steady rhythm, with no request on record.
+func steadyFleet(t *testing.T, size int) (rig, []*nacos.Lease) {
+	r, leases := newRig(t, nobody), make([]*nacos.Lease, size)
+	for n := range leases {
+		leases[n] = r.register(nacos.Options{}, n)
+	}
+	pass(10 * time.Second)
+	r.ClearRequests()
+	return r, leases
 }
 
 func TestEnding(t *testing.T) {
