@@ -93,7 +93,7 @@ func newController(w world, options Options) *controller {
 		Servers: c.servers, Installation: options.InstallationID, Limits: options.Limits, Fresh: w.fresh,
 		OnChange:  func(registration key) { c.statuses.add(registration) },
 		OnFinding: func(registration key) { c.statuses.addLast(registration) },
-		OnWrite:   c.auditSoon,
+		OnWrite:   c.auditAfterWrite,
 		OnAbandon: c.deregistrationFailed,
 	})
 
@@ -129,7 +129,9 @@ func (c *controller) keyedLoops() []*loop[key] {
 	return []*loop[key]{c.plans, c.statuses, c.gates, c.generation, c.policyStatuses, c.connections, c.serverStatuses}
 }
 
-func (c *controller) recount(policy key) { c.policyStatuses.addAfter(countingDelay, policy) }
+func (c *controller) recount(policy key) {
+	c.policyStatuses.addAfter(kube.Rest(countingDelay, c.policies.Size(policy)), policy)
+}
 
 func (c *controller) ledgerChanged(urgent bool) {
 	if urgent {
@@ -143,6 +145,12 @@ func (c *controller) ledgerChanged(urgent bool) {
 func (c *controller) auditSoon(service server.Service) {
 	c.auditor.Follow(service)
 	c.audits.addAfter(lease.ListLag, service)
+}
+
+// auditAfterWrite is auditSoon for what happens all the time, so a large service waits longer.
+func (c *controller) auditAfterWrite(service server.Service) {
+	size := c.auditor.Follow(service)
+	c.audits.addAfter(kube.Rest(lease.ListLag, size), service)
 }
 
 func (c *controller) serverProbed(id server.ID, changed bool) {

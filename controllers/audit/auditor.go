@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
 	"nacos-registrar.dev/nacos-registrar/controllers/lease"
 	"nacos-registrar.dev/nacos-registrar/controllers/ledger"
 	"nacos-registrar.dev/nacos-registrar/controllers/server"
@@ -43,29 +44,41 @@ type Auditor struct {
 	once sync.Once
 	pace *rate.Limiter
 
-	mu sync.Mutex
-	// cleanAt has the services that are being followed, each with when a list last showed nothing of ours.
-	cleanAt map[server.Service]time.Time
+	mu       sync.Mutex
+	followed map[server.Service]sighting
 }
 
-// Follow adds a service to those that are read back now and again.
-func (a *Auditor) Follow(service server.Service) { a.mark(service, time.Time{}) }
+// sighting is what lists have shown of a service.
+type sighting struct {
+	// cleanAt is when one last showed nothing of ours.
+	cleanAt time.Time
+	// size is the number of entries in the latest, whoever wrote them.
+	size int
+}
 
-func (a *Auditor) mark(service server.Service, cleanAt time.Time) {
+// Follow adds a service to those that are read back now and again, and returns its size when last listed.
+func (a *Auditor) Follow(service server.Service) (size int) {
+	return a.note(service, func(s *sighting) { s.cleanAt = time.Time{} }).size
+}
+
+func (a *Auditor) note(service server.Service, change func(*sighting)) sighting {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.cleanAt == nil {
-		a.cleanAt = map[server.Service]time.Time{}
+	if a.followed == nil {
+		a.followed = map[server.Service]sighting{}
 	}
-	a.cleanAt[service] = cleanAt
+	s := a.followed[service]
+	change(&s)
+	a.followed[service] = s
+	return s
 }
 
 // Following returns the services that are being followed.
 func (a *Auditor) Following() []server.Service {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	services := make([]server.Service, 0, len(a.cleanAt))
-	for service := range a.cleanAt {
+	services := make([]server.Service, 0, len(a.followed))
+	for service := range a.followed {
 		services = append(services, service)
 	}
 	return services
@@ -77,25 +90,25 @@ func (a *Auditor) Review() (added []server.Service) {
 	inUse := a.Keeper.Services()
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.Ledger.Prune(inUse, func(service server.Service) time.Time { return a.cleanAt[service] })
+	a.Ledger.Prune(inUse, func(service server.Service) time.Time { return a.followed[service].cleanAt })
 	for service := range a.Ledger.Services() {
 		inUse[service] = true
 	}
-	followed := make(map[server.Service]time.Time, len(inUse))
+	followed := make(map[server.Service]sighting, len(inUse))
 	for service := range inUse {
-		cleanAt, known := a.cleanAt[service]
-		if followed[service] = cleanAt; !known {
+		seen, known := a.followed[service]
+		if followed[service] = seen; !known {
 			added = append(added, service)
 		}
 	}
-	a.cleanAt = followed
+	a.followed = followed
 	return added
 }
 
 // Reconcile reads one service back, and says when to do so again.
 func (a *Auditor) Reconcile(ctx context.Context, service server.Service) (reconcile.Result, error) {
 	a.mu.Lock()
-	_, followed := a.cleanAt[service]
+	_, followed := a.followed[service]
 	a.mu.Unlock()
 	if !followed {
 		return reconcile.Result{}, nil
@@ -109,23 +122,24 @@ func (a *Auditor) Reconcile(ctx context.Context, service server.Service) (reconc
 	if err := a.pace.Wait(ctx); err != nil {
 		return reconcile.Result{}, err
 	}
-	if !a.audit(ctx, service, connection) {
-		next = min(next, secondLook)
+	if size, settled := a.audit(ctx, service, connection); !settled {
+		next = min(next, kube.Rest(secondLook, size))
 	}
 	return reconcile.Result{RequeueAfter: next}, nil
 }
 
-// audit reports whether the list settled everything.
-func (a *Auditor) audit(ctx context.Context, service server.Service, connection *server.Connection) bool {
+// audit reports the length of the list, and whether it settled everything.
+func (a *Auditor) audit(ctx context.Context, service server.Service, connection *server.Connection) (size int, settled bool) {
 	listedAt := time.Now()
 	entries, err := connection.Client().List(ctx, service.Service)
 	if err != nil && !errors.Is(err, registrar.ErrUnauthorized) {
 		logr.FromContextOrDiscard(ctx).V(1).Info("Cannot list a service", "service", service.Name, "cause", registrar.Cause(err))
 		connection.Recheck()
-		return false
+		return 0, false
 	}
+	a.note(service, func(s *sighting) { s.size = len(entries) })
 	shown := byAddress(entries)
-	settled := true
+	settled = true
 	for _, holding := range a.Keeper.Holdings(service) {
 		finding := denied
 		if err == nil {
@@ -136,9 +150,9 @@ func (a *Auditor) audit(ctx context.Context, service server.Service, connection 
 		}
 	}
 	if err != nil {
-		return settled
+		return 0, settled
 	}
-	return a.sweep(ctx, service, shown, listedAt) && settled
+	return len(entries), a.sweep(ctx, service, shown, listedAt) && settled
 }
 
 // sweep goes by the installation's mark and the address alone, since Nacos can show an earlier pod's UID.
@@ -162,7 +176,7 @@ func (a *Auditor) sweep(ctx context.Context, service server.Service, shown map[n
 		a.OnSwept(service, removed)
 	}
 	if len(verdicts) == 0 {
-		a.mark(service, listedAt)
+		a.note(service, func(s *sighting) { s.cleanAt = listedAt })
 	}
 	return verdicts[lease.Undecided] == 0
 }

@@ -179,6 +179,16 @@ func (x *Index) Covers(registration *v1alpha1.InstanceRegistration, pod *pods.Po
 		(entry.invalid != nil || entry.selector.Matches(pod.LabelSet))
 }
 
+// Size returns the number of pods that a policy selects.
+func (x *Index) Size(key types.NamespacedName) int {
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	if entry := x.policies[key]; entry != nil {
+		return len(entry.members)
+	}
+	return 0
+}
+
 // members returns the names of a policy's pods, each with its rejection.
 func (x *Index) members(key types.NamespacedName) map[string]string {
 	x.mu.RLock()
