@@ -1,7 +1,6 @@
 package v1alpha1_test
 
 import (
-	"fmt"
 	"maps"
 	"os"
 	"strings"
@@ -21,15 +20,10 @@ import (
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
 )
 
-var cluster *testenv.Cluster
+var cluster testenv.Shared
 
 func TestMain(m *testing.M) {
-	var err error
-	if cluster, err = testenv.StartCluster(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-	defer cluster.Stop() //nolint:errcheck // The results are in by then.
+	defer cluster.Stop()
 	m.Run()
 }
 
@@ -60,7 +54,7 @@ func create(t *testing.T, kind, override string) (*unstructured.Unstructured, er
 	object.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind(kind))
 	object.SetNamespace("default")
 	object.SetGenerateName("test-")
-	return object, cluster.Client.Create(t.Context(), object)
+	return object, cluster.Get(t).Client.Create(t.Context(), object)
 }
 
 func TestBadInputIsRefusedNamingTheField(t *testing.T) {
@@ -154,7 +148,7 @@ func TestInputIsTakenAsPeopleTypeIt(t *testing.T) {
 	// One undecodable object would break every informer.
 	var servers v1alpha1.NacosServerList
 	for _, list := range []client.ObjectList{&v1alpha1.InstanceRegistrationList{}, &v1alpha1.RegistrationPolicyList{}, &servers} {
-		if err := cluster.Client.List(t.Context(), list); err != nil {
+		if err := cluster.Get(t).Client.List(t.Context(), list); err != nil {
 			t.Error(err)
 		}
 	}
@@ -167,7 +161,7 @@ func TestInputIsTakenAsPeopleTypeIt(t *testing.T) {
 
 func TestDefaults(t *testing.T) {
 	got := testenv.NewRegistration(testenv.NewPod("default", "defaults"), "", "orders")
-	if err := cluster.Client.Create(t.Context(), got); err != nil {
+	if err := cluster.Get(t).Client.Create(t.Context(), got); err != nil {
 		t.Fatal(err)
 	}
 	want := v1alpha1.Listing{
@@ -194,7 +188,7 @@ func TestOnlyMutableFieldsChange(t *testing.T) {
 		t.Fatal(err)
 	}
 	patch := func(spec string) error {
-		return cluster.Client.Patch(t.Context(), object, client.RawPatch(types.MergePatchType, []byte(`{"spec":`+spec+`}`)))
+		return cluster.Get(t).Client.Patch(t.Context(), object, client.RawPatch(types.MergePatchType, []byte(`{"spec":`+spec+`}`)))
 	}
 	for field, spec := range map[string]string{
 		"spec.pod":           `{"pod":{"uid":"u"}}`,
@@ -215,11 +209,11 @@ func TestOnlyMutableFieldsChange(t *testing.T) {
 func TestAnEmptyAccessListSurvivesStorage(t *testing.T) {
 	closed := testenv.NewServer("closed", "nacos")
 	closed.Spec.Access = []v1alpha1.AccessRule{}
-	if err := cluster.Client.Create(t.Context(), closed); err != nil {
+	if err := cluster.Get(t).Client.Create(t.Context(), closed); err != nil {
 		t.Fatal(err)
 	}
 	var stored v1alpha1.NacosServer
-	if err := cluster.Client.Get(t.Context(), client.ObjectKeyFromObject(closed), &stored); err != nil {
+	if err := cluster.Get(t).Client.Get(t.Context(), client.ObjectKeyFromObject(closed), &stored); err != nil {
 		t.Fatal(err)
 	}
 	if stored.DeepCopy().Spec.Allows(nil, v1alpha1.NacosTarget{Service: "orders"}) {
@@ -234,7 +228,7 @@ func TestSamplesApplyWithWindowsLineEndsAndAByteOrderMark(t *testing.T) {
 			t.Fatal(err)
 		}
 		apply := func(manifest string) string {
-			output, err := cluster.Kubectl(t.Context(), manifest, "create", "--dry-run=server", "-f", "-", "-o", "jsonpath={.spec}")
+			output, err := cluster.Get(t).Kubectl(t.Context(), manifest, "create", "--dry-run=server", "-f", "-", "-o", "jsonpath={.spec}")
 			if err != nil {
 				t.Fatalf("%s: %v\n%s", name, err, output)
 			}

@@ -1,8 +1,6 @@
 package webhook
 
 import (
-	"fmt"
-	"os"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -10,18 +8,13 @@ import (
 	"nacos-registrar.dev/nacos-registrar/internal/testenv"
 )
 
-// cluster is shared, and has room for one webhook configuration, so tests that use it take turns.
-var cluster *testenv.Cluster
+// cluster has room for one webhook configuration, so tests that use it take turns.
+var cluster testenv.Shared
 
 type suite struct{ *testing.M }
 
 func (s suite) Run() int {
-	var err error
-	if cluster, err = testenv.StartCluster(); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		return 1
-	}
-	defer cluster.Stop() //nolint:errcheck // The results are in.
+	defer cluster.Stop()
 	return s.M.Run()
 }
 
