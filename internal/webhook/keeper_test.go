@@ -41,7 +41,9 @@ func configure(t *testing.T, address string, bundle []byte) *registrationv1.Muta
 		}},
 	}
 	check(t, cluster.Get(t).Client.Create(t.Context(), configuration))
-	t.Cleanup(func() { check(t, client.IgnoreNotFound(cluster.Get(t).Client.Delete(context.Background(), configuration))) })
+	t.Cleanup(func() {
+		check(t, client.IgnoreNotFound(cluster.Get(t).Client.Delete(context.Background(), configuration)))
+	})
 	return configuration
 }
 
