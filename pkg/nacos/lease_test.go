@@ -84,7 +84,7 @@ func TestHeartbeats(t *testing.T) {
 		wantError(t, lease.Err(), registrar.ErrUnavailable, "within 15s")
 	})
 	bubble(t, "share a few connections while the server pauses", func(t *testing.T) {
-		r, leases := steadyFleet(t, 5000)
+		r, leases := steadyFleet(t, 5000, nacos.Options{})
 		resume := r.Inject(nacostest.On(nacos.OpHeartbeat), nacostest.Hang())
 		pass(200 * time.Millisecond)
 		r.wantRequests(nacos.OpHeartbeat, 32)
@@ -93,7 +93,7 @@ func TestHeartbeats(t *testing.T) {
 		r.wantRequests(nacos.OpHeartbeat, len(leases))
 	})
 	bubble(t, "all leave, and end no lease, however slowly the server answers", func(t *testing.T) {
-		r, leases := steadyFleet(t, 2000)
+		r, leases := steadyFleet(t, 2000, nacos.Options{})
 		resume := r.Inject(nacostest.On(nacos.OpHeartbeat), nacostest.HangReply())
 		pass(5250 * time.Millisecond)
 		r.wantRequests(nacos.OpHeartbeat, len(leases))
@@ -103,6 +103,37 @@ func TestHeartbeats(t *testing.T) {
 		for _, lease := range leases {
 			must(t, lease.Err())
 		}
+	})
+	bubble(t, "wait for a connection no longer than a tight timeout allows", func(t *testing.T) {
+		r, _ := steadyFleet(t, 2000, nacos.Options{Timings: nacos.Timings{HeartbeatTimeout: 5100 * time.Millisecond}})
+		pass(5 * time.Second)
+		defer r.Inject(nacostest.On(nacos.OpHeartbeat), nacostest.HangReply())()
+		pass(time.Second)
+		last := map[string]time.Time{}
+		var longest time.Duration
+		for _, beat := range r.Requests(nacos.OpHeartbeat) {
+			if before, ok := last[beat.IP]; ok {
+				longest = max(longest, beat.Time.Sub(before))
+			}
+			last[beat.IP] = beat.Time
+		}
+		if longest <= 5*time.Second || longest >= 5100*time.Millisecond {
+			t.Errorf("the longest silence was %s, want a wait that ends inside the timeout", longest)
+		}
+	})
+	bubble(t, "that wait for a connection hold up no deregistration, and never follow it", func(t *testing.T) {
+		r, leases := steadyFleet(t, 5000, nacos.Options{})
+		resume := r.Inject(nacostest.On(nacos.OpHeartbeat), nacostest.Hang())
+		pass(200 * time.Millisecond)
+		for _, lease := range leases {
+			go func() { _ = lease.Close(t.Context()) }()
+		}
+		synctest.Wait()
+		r.wantRequests(nacos.OpDeregister, len(leases)-32)
+		resume()
+		pass(time.Minute)
+		r.wantRequests(nacos.OpDeregister, len(leases))
+		r.wantRequests(nacos.OpHeartbeat, 32)
 	})
 	bubble(t, "do not wait for a check, a registration or a login that hangs", func(t *testing.T) {
 		r := newRig(t, alice, nacostest.WithUser(alice.Username, alice.Password))
@@ -120,10 +151,10 @@ func TestHeartbeats(t *testing.T) {
 }
 
 // steadyFleet returns so many leases in their steady rhythm, with no request on record.
-func steadyFleet(t *testing.T, size int) (rig, []*nacos.Lease) {
+func steadyFleet(t *testing.T, size int, options nacos.Options) (rig, []*nacos.Lease) {
 	r, leases := newRig(t, nobody), make([]*nacos.Lease, size)
 	for n := range leases {
-		leases[n] = r.register(nacos.Options{}, n)
+		leases[n] = r.register(options, n)
 	}
 	pass(10 * time.Second)
 	r.ClearRequests()
