@@ -133,6 +133,13 @@ func (c *controller) recount(policy key) {
 	c.policyStatuses.addAfter(kube.Rest(countingDelay, c.policies.Size(policy)), policy)
 }
 
+// recountAll is for rare events, which may change a condition, so a large policy waits no longer than a small one.
+func (c *controller) recountAll() {
+	for _, policy := range c.policies.All() {
+		c.policyStatuses.addAfter(countingDelay, client.ObjectKeyFromObject(policy))
+	}
+}
+
 func (c *controller) ledgerChanged(urgent bool) {
 	if urgent {
 		c.ledgerWrites.add(struct{}{})

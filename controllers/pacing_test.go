@@ -3,6 +3,7 @@ package controllers
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -19,71 +20,118 @@ import (
 )
 
 func TestALargeGroupIsPassedOverLessOften(t *testing.T) {
-	for _, want := range []struct{ others, lists, counts int }{
-		{others: 20, lists: 20, counts: 30},
-		{others: 5000, lists: 6, counts: 6},
+	for name, want := range map[string]struct{ others, listStatus, lists, counts int }{
+		"small":                   {others: 20, lists: 20, counts: 30},
+		"large":                   {others: 5000, lists: 6, counts: 6},
+		"large, and lists fail":   {others: 5000, listStatus: http.StatusInternalServerError, lists: 6, counts: 6},
+		"large, and lists denied": {others: 5000, listStatus: http.StatusForbidden, lists: 6, counts: 6},
 	} {
-		t.Run(fmt.Sprint(want.others), func(t *testing.T) {
+		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				lists, counts := passesInAMinuteOfFlapping(t, want.others)
+				g := newGroup(t, want.others)
+				if want.listStatus != 0 {
+					g.nacos.Inject(nacostest.On(nacos.OpList), nacostest.Fail(want.listStatus))
+				}
+				g.flap(time.Minute)
 				// The phase at which the minute begins, and the turning of the queues, can cost a few passes.
-				if lists > want.lists || lists < want.lists*2/3 || counts > want.counts || counts < want.counts*2/3 {
-					t.Errorf("got %d lists and %d counts, want up to %d and %d", lists, counts, want.lists, want.counts)
+				if lists := int(g.lists.Load()); lists > want.lists || lists < want.lists*2/3 || g.counts > want.counts || g.counts < want.counts*2/3 {
+					t.Errorf("got %d lists and %d counts, want up to %d and %d", lists, g.counts, want.lists, want.counts)
 				}
 			})
 		})
 	}
 }
 
-// passesInAMinuteOfFlapping flaps one pod, whose service and policy have so many other members.
-func passesInAMinuteOfFlapping(t *testing.T, others int) (lists, counts int) {
-	t.Helper()
-	check := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
+func TestALargePolicyDoesNotWaitLongerForRareEvents(t *testing.T) {
+	for name, event := range map[string]func(*group){
+		"its server is deleted": func(g *group) { g.serverChanged(testenv.NewServer("default", g.nacos.URL), nil) },
+		"a term begins": func(g *group) {
+			g.loseLock()
+			g.check(g.beginTerm())
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				g := newGroup(t, 5000)
+				g.run(time.Minute, func() {})
+				g.counts = 0
+				event(g)
+				g.run(countingDelay+time.Second, func() {})
+				if g.counts == 0 {
+					t.Errorf("the status was not looked at within %s", countingDelay)
+				}
+			})
+		})
 	}
+}
+
+// group is one pod, whose service and policy have many other members.
+type group struct {
+	*replica
+	t      *testing.T
+	nacos  *nacostest.Server
+	pod    *corev1.Pod
+	lists  atomic.Int32
+	counts int
+}
+
+// newGroup returns once the controller has seen the size of the group.
+func newGroup(t *testing.T, others int) *group {
+	g := &group{t: t, pod: testenv.NewPod("shop", "flapping")}
 	api, server := newFakeAPI(), nacostest.New(nacostest.WithoutRequestLog())
-	defer server.Close()
+	g.nacos = server
+	t.Cleanup(server.Close)
 	policy := testenv.NewPolicy("shop", "default", modelService.Name, v1alpha1.RecoveryManual)
 	policy.Spec.Template.Nacos.Namespace, policy.Spec.Template.Nacos.Group, policy.Spec.Template.Nacos.Cluster = modelService.Namespace, modelService.Group, modelService.Cluster
 	policy.Spec.Template.Weight = new(1.0)
-	pod := testenv.NewPod("shop", "flapping")
-	pod.Labels = policy.Spec.Selector.MatchLabels
-	check(api.create(testenv.NewServer("default", server.URL)))
-	check(api.create(policy))
-	check(api.create(pod))
-	r, err := startReplica(api, server)
-	check(err)
-	defer r.stop()
+	g.pod.Labels = policy.Spec.Selector.MatchLabels
+	g.check(api.create(testenv.NewServer("default", server.URL)))
+	g.check(api.create(policy))
+	g.check(api.create(g.pod))
+	var err error
+	g.replica, err = startReplica(api, server)
+	g.check(err)
+	t.Cleanup(g.stop)
 	for i := range others {
 		other := testenv.NewPod("shop", fmt.Sprint("other-", i))
-		other.Labels = pod.Labels
-		r.policies.MovePod(nil, pods.Reduce(other))
+		other.Labels = g.pod.Labels
+		g.policies.MovePod(nil, pods.Reduce(other))
 		server.Add(nacostest.Instance{Service: modelService, IP: fmt.Sprintf("127.9.%d.%d", i>>8, i&255), Port: testenv.Port, Weight: 1})
 	}
-	flap := func(d time.Duration) {
-		for end := time.Now().Add(d); time.Now().Before(end); time.Sleep(time.Second / 4) {
-			latest := api.lookUp(pod, pod.Name).DeepCopyObject().(*corev1.Pod)
-			report(latest, podIPs[0], !containersReady(latest))
-			check(api.update(latest))
-			r.drain()
-		}
-	}
-	flap(20 * time.Second)
+	g.flap(20 * time.Second)
 
-	var listed atomic.Int32
 	server.OnRequest(func(request nacostest.Request) {
-		if request.Op == nacos.OpList {
-			listed.Add(1)
+		if request.Op == nacos.OpList && request.Service.Name == modelService.Name {
+			g.lists.Add(1)
 		}
 	})
-	writer := r.policyStatuses.reconciler
-	r.policyStatuses.reconciler = reconcile.TypedFunc[key](func(ctx context.Context, policy key) (reconcile.Result, error) {
-		counts++
+	writer := g.policyStatuses.reconciler
+	g.policyStatuses.reconciler = reconcile.TypedFunc[key](func(ctx context.Context, policy key) (reconcile.Result, error) {
+		g.counts++
 		return writer.Reconcile(ctx, policy)
 	})
-	flap(time.Minute)
-	return int(listed.Load()), counts
+	return g
+}
+
+func (g *group) check(err error) {
+	g.t.Helper()
+	if err != nil {
+		g.t.Fatal(err)
+	}
+}
+
+// run takes a step four times a second, and lets the controller answer each.
+func (g *group) run(d time.Duration, step func()) {
+	for end := time.Now().Add(d); time.Now().Before(end); time.Sleep(time.Second / 4) {
+		step()
+		g.drain()
+	}
+}
+
+func (g *group) flap(d time.Duration) {
+	g.run(d, func() {
+		latest := g.api.lookUp(g.pod, g.pod.Name).DeepCopyObject().(*corev1.Pod)
+		report(latest, podIPs[0], !containersReady(latest))
+		g.check(g.api.update(latest))
+	})
 }

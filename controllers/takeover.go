@@ -4,8 +4,6 @@ import (
 	"context"
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
 	"nacos-registrar.dev/nacos-registrar/controllers/lease"
@@ -133,9 +131,7 @@ func (c *controller) enqueueEverything(inherited []v1alpha1.InstanceRegistration
 			c.generation.add(pod.Key())
 		}
 	}
-	for _, policy := range c.policies.All() {
-		c.recount(client.ObjectKeyFromObject(policy))
-	}
+	c.recountAll()
 	for _, object := range c.allServers() {
 		c.connections.add(key{Name: object.Name})
 	}

@@ -131,9 +131,7 @@ func (c *controller) serverChanged(before, after *v1alpha1.NacosServer) {
 			c.plans.add(client.ObjectKeyFromObject(&registration))
 		}
 	}
-	for _, policy := range c.policies.All() {
-		c.recount(client.ObjectKeyFromObject(policy))
-	}
+	c.recountAll()
 }
 
 func (c *controller) secretChanged(before, after *corev1.Secret) {

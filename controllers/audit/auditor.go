@@ -52,7 +52,7 @@ type Auditor struct {
 type sighting struct {
 	// cleanAt is when one last showed nothing of ours.
 	cleanAt time.Time
-	// size is the number of entries in the latest, whoever wrote them.
+	// size is the number of entries in the latest that succeeded, whoever wrote them, or of our leases if greater.
 	size int
 }
 
@@ -122,25 +122,38 @@ func (a *Auditor) Reconcile(ctx context.Context, service server.Service) (reconc
 	if err := a.pace.Wait(ctx); err != nil {
 		return reconcile.Result{}, err
 	}
-	if size, settled := a.audit(ctx, service, connection); !settled {
-		next = min(next, kube.Rest(secondLook, size))
+	if !a.audit(ctx, service, connection) {
+		next = min(next, kube.Rest(secondLook, a.size(service)))
 	}
 	return reconcile.Result{RequeueAfter: next}, nil
 }
 
-// audit reports the length of the list, and whether it settled everything.
-func (a *Auditor) audit(ctx context.Context, service server.Service, connection *server.Connection) (size int, settled bool) {
+func (a *Auditor) size(service server.Service) int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.followed[service].size
+}
+
+// audit reports whether the list settled everything.
+func (a *Auditor) audit(ctx context.Context, service server.Service, connection *server.Connection) (settled bool) {
 	listedAt := time.Now()
 	entries, err := connection.Client().List(ctx, service.Service)
+	holdings := a.Keeper.Holdings(service)
+	a.note(service, func(s *sighting) {
+		if err == nil {
+			s.size = len(entries)
+		}
+		// A service is no smaller for being unreadable, and a struggling Nacos must not be asked more often.
+		s.size = max(s.size, len(holdings))
+	})
 	if err != nil && !errors.Is(err, registrar.ErrUnauthorized) {
 		logr.FromContextOrDiscard(ctx).V(1).Info("Cannot list a service", "service", service.Name, "cause", registrar.Cause(err))
 		connection.Recheck()
-		return 0, false
+		return false
 	}
-	a.note(service, func(s *sighting) { s.size = len(entries) })
 	shown := byAddress(entries)
 	settled = true
-	for _, holding := range a.Keeper.Holdings(service) {
+	for _, holding := range holdings {
 		finding := denied
 		if err == nil {
 			finding = compare(holding.Entry, a.Keeper.Installation, shown[holding.Entry.Address])
@@ -150,9 +163,9 @@ func (a *Auditor) audit(ctx context.Context, service server.Service, connection 
 		}
 	}
 	if err != nil {
-		return 0, settled
+		return settled
 	}
-	return len(entries), a.sweep(ctx, service, shown, listedAt) && settled
+	return a.sweep(ctx, service, shown, listedAt) && settled
 }
 
 // sweep goes by the installation's mark and the address alone, since Nacos can show an earlier pod's UID.
