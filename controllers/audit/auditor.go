@@ -73,6 +73,13 @@ func (a *Auditor) note(service server.Service, change func(*sighting)) sighting 
 	return s
 }
 
+func (a *Auditor) lookUp(service server.Service) (seen sighting, followed bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	seen, followed = a.followed[service]
+	return seen, followed
+}
+
 // Following returns the services that are being followed.
 func (a *Auditor) Following() []server.Service {
 	a.mu.Lock()
@@ -107,10 +114,7 @@ func (a *Auditor) Review() (added []server.Service) {
 
 // Reconcile reads one service back, and says when to do so again.
 func (a *Auditor) Reconcile(ctx context.Context, service server.Service) (reconcile.Result, error) {
-	a.mu.Lock()
-	_, followed := a.followed[service]
-	a.mu.Unlock()
-	if !followed {
+	if _, followed := a.lookUp(service); !followed {
 		return reconcile.Result{}, nil
 	}
 	next := wait.Jitter(a.Interval, 0.2)
@@ -123,19 +127,14 @@ func (a *Auditor) Reconcile(ctx context.Context, service server.Service) (reconc
 		return reconcile.Result{}, err
 	}
 	if !a.audit(ctx, service, connection) {
-		next = min(next, kube.Rest(secondLook, a.size(service)))
+		seen, _ := a.lookUp(service)
+		next = min(next, kube.Rest(secondLook, seen.size))
 	}
 	return reconcile.Result{RequeueAfter: next}, nil
 }
 
-func (a *Auditor) size(service server.Service) int {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return a.followed[service].size
-}
-
 // audit reports whether the list settled everything.
-func (a *Auditor) audit(ctx context.Context, service server.Service, connection *server.Connection) (settled bool) {
+func (a *Auditor) audit(ctx context.Context, service server.Service, connection *server.Connection) bool {
 	listedAt := time.Now()
 	entries, err := connection.Client().List(ctx, service.Service)
 	holdings := a.Keeper.Holdings(service)
@@ -152,7 +151,7 @@ func (a *Auditor) audit(ctx context.Context, service server.Service, connection 
 		return false
 	}
 	shown := byAddress(entries)
-	settled = true
+	settled := true
 	for _, holding := range holdings {
 		finding := denied
 		if err == nil {
