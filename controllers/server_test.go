@@ -70,7 +70,7 @@ func TestALiveLeaseKeepsItsServer(t *testing.T) {
 	s.awaitMore(2, nacos.OpHeartbeat)
 	s.Delete(server)
 	s.awaitMore(2, nacos.OpHeartbeat)
-	other := nacostest.Start(t)
+	other := cluster.StartSimulator(t)
 	s.awaitServer(s.Server(other.URL), v1alpha1.ReasonConnected)
 	s.awaitMore(2, nacos.OpHeartbeat)
 	s.AwaitRegistered(registration)
@@ -153,7 +153,7 @@ func TestRotationEndsNoLease(t *testing.T) {
 func TestAHangingServerDelaysNoOther(t *testing.T) {
 	s := newScene(t)
 	s.Server(s.nacos.URL)
-	hanging := nacostest.Start(t)
+	hanging := cluster.StartSimulator(t)
 	s.Create(testenv.NewServer(s.Name+"-2", hanging.URL))
 	hanging.Inject(nacostest.On(nacos.OpRegister), nacostest.Hang())
 	for i := range 12 {

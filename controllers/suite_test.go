@@ -94,7 +94,7 @@ func newScene(t *testing.T, options ...nacostest.Option) *scene {
 
 func newSerialScene(t *testing.T, options ...nacostest.Option) *scene {
 	t.Helper()
-	s := &scene{Scene: cluster.NewScene(t), nacos: nacostest.Start(t, options...)}
+	s := &scene{Scene: cluster.NewScene(t), nacos: cluster.StartSimulator(t, options...)}
 	t.Cleanup(func() {
 		for line := range strings.Lines(logs.String()) {
 			if t.Failed() && strings.Contains(line, s.Name) {

@@ -127,7 +127,7 @@ func TestASecondRegistrationOfAnAddressWaitsForTheFirst(t *testing.T) {
 
 func TestOnePodCanBeListedOnTwoServers(t *testing.T) {
 	s, pod, _ := registered(t)
-	other := nacostest.Start(t)
+	other := cluster.StartSimulator(t)
 	s.Create(testenv.NewServer(s.Name+"-2", other.URL))
 	s.AwaitRegistered(s.Registration(pod, func(r *v1alpha1.InstanceRegistration) { r.Name, r.Spec.Nacos.Server = "second", s.Name+"-2" }))
 	if here, there := len(s.nacos.AllInstances()), len(other.AllInstances()); here != 1 || there != 1 {

@@ -139,7 +139,7 @@ var reasonCases = map[string]reasonCase{
 	})},
 	v1alpha1.ReasonServerInvalid: {link: "server", mend: "kubectl edit nacosserver", server: `{"tls":{"secretRef":{"name":"any"}}}`, arrange: plain},
 	v1alpha1.ReasonServerUnreachable: {link: "server", mend: "Bring Nacos back", arrange: func(s *scene) *registration {
-		down := nacostest.Start(s.T)
+		down := cluster.StartSimulator(s.T)
 		down.Stop()
 		s.Patch(testenv.NewServer(s.Name, ""), `{"spec":{"url":%q}}`, down.URL)
 		return plain(s)
@@ -147,7 +147,7 @@ var reasonCases = map[string]reasonCase{
 	v1alpha1.ReasonSecretNotFound: {link: "server", mend: "get secrets -n " + home, server: `{"auth":{"secretRef":{"name":"absent"}}}`, arrange: plain},
 	v1alpha1.ReasonSecretInvalid:  {link: "server", mend: "get secrets -n " + home, arrange: withSecret(map[string]string{"username": "shop"})},
 	v1alpha1.ReasonLoginFailed: {link: "server", mend: "get secrets -n " + home, arrange: func(s *scene) *registration {
-		guarded := nacostest.Start(s.T, nacostest.WithUser("shop", "right"))
+		guarded := cluster.StartSimulator(s.T, nacostest.WithUser("shop", "right"))
 		s.Patch(testenv.NewServer(s.Name, ""), `{"spec":{"url":%q}}`, guarded.URL)
 		return withSecret(map[string]string{"username": "shop", "password": "wrong"})(s)
 	}},

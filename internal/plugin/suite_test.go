@@ -130,7 +130,7 @@ func newScene(t *testing.T) *scene {
 
 func sceneIn(t *testing.T, c *testenv.Cluster) *scene {
 	t.Helper()
-	return &scene{Scene: c.NewScene(t), nacos: nacostest.Start(t), kubeconfig: c.Kubeconfig}
+	return &scene{Scene: c.NewScene(t), nacos: c.StartSimulator(t), kubeconfig: c.Kubeconfig}
 }
 
 // run runs the plugin in the scene's namespace.

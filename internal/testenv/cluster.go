@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -21,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos/nacostest"
 )
 
 // Cluster is etcd and an API server with the CRDs installed. It has no kubelet and collects no garbage.
@@ -31,6 +33,9 @@ type Cluster struct {
 	Config     *rest.Config
 	Client     client.WithWatch
 	Kubeconfig string
+
+	mu         sync.Mutex
+	simulators []*nacostest.Server
 }
 
 // StartCluster starts a cluster, fetching its programs if need be. Options may adjust it beforehand.
@@ -73,8 +78,11 @@ func (c *Cluster) start() (err error) {
 	return os.WriteFile(c.Kubeconfig, c.Env.KubeConfig, 0o600)
 }
 
-// Stop stops the cluster and removes its files.
-func (c *Cluster) Stop() error { return c.Env.Stop() }
+// Stop stops the cluster and its simulators, and removes its files.
+func (c *Cluster) Stop() error {
+	c.closeSimulators()
+	return c.Env.Stop()
+}
 
 // Kubectl runs the real kubectl in the repository's root, and returns all that it printed.
 func (c *Cluster) Kubectl(ctx context.Context, stdin string, args ...string) (string, error) {

@@ -53,6 +53,7 @@ func New(options ...Option) *Server {
 }
 
 // Start returns a server on a free loopback port, which is closed when the test ends.
+// If a client outlives the test, use [Listen] and close the server after it: the next test may get the port.
 func Start(tb testing.TB, options ...Option) *Server {
 	tb.Helper()
 	s, err := Listen("127.0.0.1:0", options...)
