@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -17,6 +16,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"nacos-registrar.dev/nacos-registrar/internal/testenv/ports"
 )
 
 // ManagerOptions describe a manager process.
@@ -136,9 +137,6 @@ var BuildManager = sync.OnceValues(func() (string, error) {
 
 // FreeAddress returns a loopback address that nothing listens on.
 func FreeAddress() (string, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return "", err
-	}
-	return listener.Addr().String(), listener.Close()
+	port, err := ports.Free()
+	return fmt.Sprint("127.0.0.1:", port), err
 }

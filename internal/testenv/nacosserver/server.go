@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"time"
 
+	"nacos-registrar.dev/nacos-registrar/internal/testenv/ports"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
 )
 
@@ -108,7 +109,7 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 		return nil, err
 	}
 
-	port, err := freePort()
+	port, err := ports.Free(1000, 1001, -1000) // Nacos puts gRPC and Raft at these offsets.
 	if err != nil {
 		return nil, err
 	}
