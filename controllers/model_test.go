@@ -79,7 +79,7 @@ func newModel(t *rapid.T) *model {
 	return m
 }
 
-func must(t *rapid.T, err error) {
+func must(t rapid.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

@@ -47,7 +47,7 @@ func TestALargePolicyDoesNotWaitLongerForRareEvents(t *testing.T) {
 		"its server is deleted": func(g *group) { g.serverChanged(testenv.NewServer("default", g.nacos.URL), nil) },
 		"a term begins": func(g *group) {
 			g.loseLock()
-			g.check(g.beginTerm())
+			must(g.t, g.beginTerm())
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -85,12 +85,12 @@ func newGroup(t *testing.T, others int) *group {
 	policy.Spec.Template.Nacos.Namespace, policy.Spec.Template.Nacos.Group, policy.Spec.Template.Nacos.Cluster = modelService.Namespace, modelService.Group, modelService.Cluster
 	policy.Spec.Template.Weight = new(1.0)
 	g.pod.Labels = policy.Spec.Selector.MatchLabels
-	g.check(api.create(testenv.NewServer("default", server.URL)))
-	g.check(api.create(policy))
-	g.check(api.create(g.pod))
+	must(t, api.create(testenv.NewServer("default", server.URL)))
+	must(t, api.create(policy))
+	must(t, api.create(g.pod))
 	var err error
 	g.replica, err = startReplica(api, server)
-	g.check(err)
+	must(t, err)
 	t.Cleanup(g.stop)
 	for i := range others {
 		other := testenv.NewPod("shop", fmt.Sprint("other-", i))
@@ -113,13 +113,6 @@ func newGroup(t *testing.T, others int) *group {
 	return g
 }
 
-func (g *group) check(err error) {
-	g.t.Helper()
-	if err != nil {
-		g.t.Fatal(err)
-	}
-}
-
 // run takes a step four times a second, and lets the controller answer each.
 func (g *group) run(d time.Duration, step func()) {
 	for end := time.Now().Add(d); time.Now().Before(end); time.Sleep(time.Second / 4) {
@@ -132,6 +125,6 @@ func (g *group) flap(d time.Duration) {
 	g.run(d, func() {
 		latest := g.api.lookUp(g.pod, g.pod.Name).DeepCopyObject().(*corev1.Pod)
 		report(latest, podIPs[0], !containersReady(latest))
-		g.check(g.api.update(latest))
+		must(g.t, g.api.update(latest))
 	})
 }
