@@ -75,6 +75,8 @@ crds:
 cleanup:
   # Runs a job before an uninstall that withdraws entries, releases gates and strips finalizers.
   enabled: true
+  # Makes that job act whenever it runs, not only during a Helm uninstall. Set it only to clean up by hand.
+  force: false
 rbac:
   # Lets the view role read the three kinds, and the edit role write policies and registrations.
   aggregate: true

@@ -132,6 +132,7 @@ func cleanupCommand(flags *flag.FlagSet) func(context.Context, *rest.Config) err
 	identity.BindFlags(flags)
 	flags.StringVar(&job.Deployment, "deployment", "", "The controller's Deployment, which is scaled to zero first.")
 	flags.StringVar(&job.WebhookConfiguration, "webhook-configuration", "", "The MutatingWebhookConfiguration, which is deleted first.")
+	flags.StringVar(&job.HelmRelease, "helm-release", "", "Act only while Helm is uninstalling this release. Without it, the clean-up always acts.")
 
 	return func(ctx context.Context, cluster *rest.Config) error {
 		if err := identity.Validate(); err != nil {

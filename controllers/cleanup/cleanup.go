@@ -44,11 +44,23 @@ type Job struct {
 	Namespace, InstallationID string
 	// Deployment and WebhookConfiguration name the controller's own. Either may be empty.
 	Deployment, WebhookConfiguration string
+	// HelmRelease, if set, limits the job to an uninstall of that release. At any other time it changes
+	// nothing: tools that render a chart without Helm's hooks start the job when they install.
+	HelmRelease string
 }
 
 // Run removes the webhook, stops the controller, withdraws its entries, releases its gates and strips its
 // finalizers. If persistent entries may be left in Nacos it does all the rest, keeps the ledger, and fails.
 func (j *Job) Run(ctx context.Context) error {
+	if j.HelmRelease != "" {
+		if why, err := j.notUninstalling(ctx); err != nil {
+			return err
+		} else if why != "" {
+			j.Log.Info("Nothing was changed, because this is not an uninstall. To clean up on purpose, run this job with the chart value cleanup.force=true.",
+				"release", j.HelmRelease, "cause", why)
+			return nil
+		}
+	}
 	if j.WebhookConfiguration != "" {
 		if err := j.delete(ctx, &admissionv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: j.WebhookConfiguration}}); err != nil {
 			return fmt.Errorf("removing the webhook: %w", err)

@@ -1,10 +1,17 @@
 package cleanup
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/go-logr/logr/funcr"
 	"go.uber.org/goleak"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
@@ -15,6 +22,42 @@ import (
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func TestAJobOfAHelmReleaseActsOnlyInItsUninstall(t *testing.T) {
+	record := func(release, version, status string, age time.Duration) metav1.ObjectMeta {
+		return metav1.ObjectMeta{Namespace: "home", Name: release + version, Labels: map[string]string{
+			"owner": "helm", "name": release, "version": version, "status": status, "modifiedAt": fmt.Sprint(time.Now().Add(-age).Unix()),
+		}}
+	}
+	secret := func(meta metav1.ObjectMeta) client.Object { return &corev1.Secret{ObjectMeta: meta} }
+	for name, test := range map[string]struct {
+		records []client.Object
+		// why is what the log says when the job does not act.
+		why string
+	}{
+		"uninstalling":         {records: []client.Object{secret(record("ours", "9", "superseded", 0)), secret(record("ours", "10", "uninstalling", 0))}},
+		"stored in ConfigMaps": {records: []client.Object{&corev1.ConfigMap{ObjectMeta: record("ours", "1", "uninstalling", 0)}}},
+		"helm template":        {why: "no record"},
+		"another release":      {[]client.Object{secret(record("other", "1", "uninstalling", 0))}, "no record"},
+		"installed again":      {[]client.Object{secret(record("ours", "9", "uninstalling", 0)), secret(record("ours", "10", "deployed", 0))}, "deployed"},
+		"given up long ago":    {[]client.Object{secret(record("ours", "1", "uninstalling", 2*time.Hour))}, "more than an hour"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var log strings.Builder
+			webhook := &admissionv1.MutatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: "ours"}}
+			job := Job{
+				Namespace: "home", HelmRelease: "ours", WebhookConfiguration: webhook.Name,
+				Log:    funcr.New(func(_, line string) { log.WriteString(line) }, funcr.Options{}),
+				Client: fake.NewClientBuilder().WithScheme(testenv.Scheme()).WithObjects(append(test.records, webhook)...).Build(),
+			}
+			err := job.Run(t.Context())
+			acted := apierrors.IsNotFound(job.Client.Get(t.Context(), client.ObjectKeyFromObject(webhook), webhook))
+			if err != nil || acted != (test.why == "") || !strings.Contains(log.String(), test.why) {
+				t.Errorf("acted: %t, error: %v, log: %s", acted, err, &log)
+			}
+		})
+	}
+}
 
 func TestASecondAttemptRemovesWhatTheFirstCouldNot(t *testing.T) {
 	simulator := nacostest.Start(t)

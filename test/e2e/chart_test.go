@@ -61,12 +61,16 @@ func install(t *testing.T) {
 	if nacosUsername != "" {
 		args = append(args, "--set", "nacos.authSecretName="+loginSecret)
 	}
-	if controllerImage != "" {
-		repository, tag := splitControllerImage()
-		args = append(args, "--set", "image.repository="+repository, "--set", "image.tag="+tag)
-	}
-	check(t, helm(args...))
+	check(t, helm(append(args, imageValues()...)...))
 	kubectl(t, "wait", "nacosserver/default", "--for", "condition=Ready", "--timeout", "2m")
+}
+
+func imageValues() []string {
+	if controllerImage == "" {
+		return nil
+	}
+	repository, tag := splitControllerImage()
+	return []string{"--set", "image.repository=" + repository, "--set", "image.tag=" + tag}
 }
 
 func selfRegistrationLosesRequests(t *testing.T) {

@@ -25,6 +25,7 @@ func TestKustomize(t *testing.T) {
 	plain.cover(t)
 	plain.start(t, 2)
 
+	renderedHookChangesNothing(t, plain)
 	checkCleanUp := prepareCleanUp(t, plain)
 	kubectl(t, "apply", "--kustomize", withImage(t, "config/uninstall"))
 	kubectl(t, "wait", "--namespace", systemNamespace, "job/nacos-registrar-cleanup", "--for", "condition=Complete", "--timeout", "3m")

@@ -22,11 +22,19 @@ Role:
     resources: [configmaps]
     resourceNames: [nacos-registrar-ledger]
     verbs: [delete]
+  {{- if not .Values.cleanup.force }}
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list]
+  {{- end }}
 {{- end }}
 
 {{- if .Values.cleanup.enabled }}
 {{- $controller := include "nacos-registrar.fullname" . }}
 {{- $args := list "--namespace=$(POD_NAMESPACE)" (print "--deployment=" $controller) "--webhook-configuration=nacos-registrar" }}
+{{- if not .Values.cleanup.force }}
+{{- $args = append $args (print "--helm-release=" .Release.Name) }}
+{{- end }}
 {{- with .Values.installationID }}
 {{- $args = append $args (print "--installation-id=" .) }}
 {{- end }}

@@ -1,0 +1,48 @@
+package cleanup
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// abandonedAfter is the age at which an uninstall no longer counts. Helm leaves a failed one marked as
+// "uninstalling" for good, and writes the record again before each hook of a new attempt.
+const abandonedAfter = time.Hour
+
+// notUninstalling returns why no uninstall of the Helm release is under way, or "" if one is.
+func (j *Job) notUninstalling(ctx context.Context) (string, error) {
+	var records []metav1.PartialObjectMetadata
+	// These are Helm's two ways to store a release in the cluster.
+	for _, kind := range []string{"SecretList", "ConfigMapList"} {
+		var list metav1.PartialObjectMetadataList
+		list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind(kind))
+		if err := j.Client.List(ctx, &list, client.InNamespace(j.Namespace), client.MatchingLabels{"owner": "helm", "name": j.HelmRelease}); err != nil {
+			return "", fmt.Errorf("reading Helm's record of release %s: %w", j.HelmRelease, err)
+		}
+		records = append(records, list.Items...)
+	}
+	if len(records) == 0 {
+		return "Helm has no record of the release in this namespace", nil
+	}
+	latest := slices.MaxFunc(records, func(a, b metav1.PartialObjectMetadata) int { return number(a, "version") - number(b, "version") })
+	switch status := latest.Labels["status"]; {
+	case status != "uninstalling":
+		return fmt.Sprintf("the status of the Helm release is %q", status), nil
+	case time.Since(time.Unix(int64(number(latest, "modifiedAt")), 0)) > abandonedAfter:
+		return "the last uninstall of the Helm release began more than an hour ago", nil
+	default:
+		return "", nil
+	}
+}
+
+func number(record metav1.PartialObjectMetadata, label string) int {
+	n, _ := strconv.Atoi(record.Labels[label]) // A missing label counts as the oldest.
+	return n
+}
