@@ -3,6 +3,7 @@ package nacos
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"net/url"
 
@@ -45,6 +46,8 @@ var v3 = &dialect{
 	readBeat:      readV3Write,
 	readHosts:     readV3Data[[]host],
 }
+
+const v3AdminInstancePath = "/v3/admin/ns/instance"
 
 // Codes that Nacos puts in a reply whose status is 200.
 const (
@@ -107,14 +110,17 @@ func readV1Hosts(r reply) ([]host, error) {
 	return list.Hosts, nil
 }
 
-// readV1Detail reads the reply about one instance. Versions differ in the status for a missing one,
+// missing recognises the reply about one instance that Nacos lacks. Versions differ in its status,
 // and both 404 and 500 have other meanings too, so only the words count.
+func (r reply) missing() bool {
+	isRNacosMiss := string(r.body) == "error"
+	return (r.status == http.StatusNotFound || r.status == http.StatusInternalServerError) &&
+		(isRNacosMiss || r.mentions("no ips found") || r.mentions("no matched ip found") || r.mentions("no service "))
+}
+
 func readV1Detail(r reply) error {
-	if r.status == http.StatusNotFound || r.status == http.StatusInternalServerError {
-		isRNacosMiss := string(r.body) == "error"
-		if isRNacosMiss || r.mentions("no ips found") || r.mentions("no matched ip found") || r.mentions("no service ") {
-			return errGone
-		}
+	if r.missing() {
+		return errGone
 	}
 	if err := r.failure(); err != nil {
 		return err
@@ -128,6 +134,18 @@ func readV1Detail(r reply) error {
 	return nil
 }
 
+func readV3Detail(r reply) error {
+	if r.missing() {
+		return errGone
+	}
+	_, err := readV3Data[host](r)
+	if errors.Is(err, registrar.ErrUnauthorized) {
+		// The admin API has rights of its own, so its refusal must not put the session's token in doubt.
+		return registrar.Errorf(registrar.ErrUnauthorized, "Nacos's admin API refused the request: it needs a login with rights on the service")
+	}
+	return err
+}
+
 func readV3Write(r reply) error {
 	data, err := readV3Data[string](r)
 	if err == nil && data != "ok" {
@@ -137,7 +155,7 @@ func readV3Write(r reply) error {
 }
 
 // readV3Data opens the envelope. The data of a failure has another type, so the code is read first.
-func readV3Data[T string | []host](r reply) (T, error) {
+func readV3Data[T string | host | []host](r reply) (T, error) {
 	var none T
 	if err := r.failure(); err != nil {
 		return none, err

@@ -16,6 +16,9 @@ import (
 // seconds on a busy server, and taking that for a loss would end a good lease.
 const readLag = 10 * time.Second
 
+// permitPoll is how often a heartbeat that was not permitted asks again.
+const permitPoll = 250 * time.Millisecond
+
 func (l *Lease) slots() slots {
 	return slots{Timings: l.owner.options.Timings, phase: l.phase}
 }
@@ -33,20 +36,20 @@ func (l *Lease) tick() {
 	if !begun {
 		return
 	}
-	lost, settled := l.finishBeat(l.beat())
-	if settled {
+	if settled := l.finishBeat(l.beat()); settled {
 		l.owner.forget(l)
-	}
-	if onLoss := l.owner.options.OnLoss; lost && onLoss != nil {
-		onLoss(l)
 	}
 }
 
-// beginBeat reports how late the heartbeat is, or a negative time if the lease has ended, and whether to send it.
+// beginBeat reports how late the heartbeat is, or a negative time if none can go now, and whether to send it.
 func (l *Lease) beginBeat() (late time.Duration, begun bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.err != nil {
+		return -1, false
+	}
+	if permitted := l.owner.options.PermitHeartbeat; permitted != nil && !permitted() {
+		l.timer.Reset(permitPoll)
 		return -1, false
 	}
 	now := time.Now()
@@ -62,7 +65,7 @@ func (l *Lease) beginBeat() (late time.Duration, begun bool) {
 	return late, true
 }
 
-func (l *Lease) finishBeat(seen bool, err error) (lost, settled bool) {
+func (l *Lease) finishBeat(seen bool, err error) (settled bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	defer l.land()
@@ -75,12 +78,13 @@ func (l *Lease) finishBeat(seen bool, err error) (lost, settled bool) {
 		if l.err == nil {
 			l.schedule(now)
 		}
-		return false, false
+		return false
 	}
 	// A persistent instance never expires, so it is deregistered even when a read missed it.
 	settled = gone && !l.owner.options.Persistent
 	l.settled = l.settled || settled
-	return l.end(err), settled
+	l.end(err)
+	return settled
 }
 
 // schedule sets the timer for the next slot. It needs mu.

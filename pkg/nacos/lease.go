@@ -36,6 +36,7 @@ type Lease struct {
 	visibleBy time.Time
 	// inFlight is closed when the lease's one request ends, and is nil while there is none.
 	inFlight  chan struct{}
+	afterDone []func()
 	err       error
 	closeErr  error
 	confirmed bool
@@ -61,6 +62,17 @@ func newLease(owner *Registrar, endpoint registrar.Endpoint, instance registrar.
 
 // Done is closed, for good, when the lease ends.
 func (l *Lease) Done() <-chan struct{} { return l.done }
+
+// AfterDone calls f in a goroutine of its own once Done is closed. [registrar.AfterDone] uses it.
+func (l *Lease) AfterDone(f func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.err != nil {
+		go f()
+	} else {
+		l.afterDone = append(l.afterDone, f)
+	}
+}
 
 // Err is nil while the lease lives, and afterwards always the same error.
 func (l *Lease) Err() error {
@@ -130,15 +142,18 @@ func (l *Lease) stop(reason error) {
 	l.end(reason)
 }
 
-// end latches the first reason, and reports whether this was it. It needs mu.
-func (l *Lease) end(reason error) bool {
+// end latches the first reason. It needs mu.
+func (l *Lease) end(reason error) {
 	if l.err != nil {
-		return false
+		return
 	}
 	l.err = reason
 	l.timer.Stop()
 	close(l.done)
-	return true
+	for _, f := range l.afterDone {
+		go f()
+	}
+	l.afterDone = nil
 }
 
 // lockIdle takes mu at a moment when no request is in flight. On r-nacos, a heartbeat that was

@@ -162,6 +162,33 @@ func steadyFleet(t *testing.T, size int, options nacos.Options) (rig, []*nacos.L
 }
 
 func TestEnding(t *testing.T) {
+	bubble(t, "AfterDone is called once, before or after the end", func(t *testing.T) {
+		r := newRig(t, nacos.Credentials{})
+		var calls atomic.Int32
+		lease := r.register(nacos.Options{}, 1)
+		registrar.AfterDone(lease, func() { calls.Add(1) })
+		// This one has only the contract's methods.
+		registrar.AfterDone(struct{ registrar.InstanceLease }{lease}, func() { calls.Add(1) })
+		pass(time.Minute)
+		early := calls.Load()
+		r.Restart()
+		pass(time.Minute)
+		registrar.AfterDone(lease, func() { calls.Add(1) })
+		if pass(time.Minute); early != 0 || calls.Load() != 3 {
+			t.Errorf("%d calls while the lease lived, and %d in the end", early, calls.Load())
+		}
+	})
+	bubble(t, "a heartbeat that is not permitted waits, and is no failure", func(t *testing.T) {
+		r := newRig(t, nacos.Credentials{})
+		var permitted atomic.Bool
+		lease := r.register(nacos.Options{PermitHeartbeat: permitted.Load}, 1)
+		pass(20 * time.Second)
+		r.wantRequests(nacos.OpHeartbeat, 0)
+		permitted.Store(true)
+		pass(300 * time.Millisecond)
+		r.wantRequests(nacos.OpHeartbeat, 1)
+		must(t, lease.Err())
+	})
 	bubble(t, "OnLoss is called once, after Done, and may close the lease", func(t *testing.T) {
 		r := newRig(t, nobody)
 		var calls atomic.Int32

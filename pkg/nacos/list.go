@@ -2,8 +2,13 @@ package nacos
 
 import (
 	"context"
+	"errors"
 	"net/http"
+	"net/netip"
 	"net/url"
+	"strconv"
+
+	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
 )
 
 // Entry is an instance as consumers see it.
@@ -43,6 +48,35 @@ func (c *Client) List(ctx context.Context, service Service) ([]Entry, error) {
 		return err
 	})
 	return entries, err
+}
+
+// Holds reports whether Nacos has an instance at an address, even one that is offline and so in no list.
+// Nacos 3 tells that only through its admin API, which always demands a login.
+func (c *Client) Holds(ctx context.Context, service Service, address netip.AddrPort) (bool, error) {
+	if err := service.Validate(); err != nil {
+		return false, err
+	}
+	via, err := c.connect(ctx)
+	if err != nil {
+		return false, err
+	}
+	req := request{
+		op: OpList, method: http.MethodGet, path: v1.instancePath, service: &service, timeout: requestTimeout,
+		query: service.query() + "&" + url.Values{
+			"clusterName": {service.Cluster}, "ip": {address.Addr().String()}, "port": {strconv.Itoa(int(address.Port()))},
+		}.Encode(),
+	}
+	if err = errNoSuchAPI; via.dialect == v1 {
+		err = c.send(ctx, via, req, readV1Detail)
+	}
+	if errors.Is(err, errNoSuchAPI) {
+		req.path = v3AdminInstancePath
+		err = c.send(ctx, via, req, readV3Detail)
+	}
+	if errors.Is(err, registrar.ErrInstanceGone) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 func (d *dialect) listRequest(op Operation, service Service) request {

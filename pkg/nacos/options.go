@@ -48,6 +48,9 @@ type Options struct {
 	// Permit, if set, is asked just before a registration or deregistration is sent, after any login.
 	// Its error is returned as it is, and nothing is sent. A leader checks its lock here.
 	Permit func() error
+	// PermitHeartbeat, if set, is asked just before each heartbeat, which waits while it returns false.
+	// It must be quick, and must not use the lease.
+	PermitHeartbeat func() bool
 }
 
 const (

@@ -51,3 +51,16 @@ type Withdrawer interface {
 	// Withdraw sends one deregistration.
 	Withdraw(context.Context, Registration) error
 }
+
+// AfterDone calls f in a goroutine of its own once the lease's Done is closed. A lease with a method
+// AfterDone(func()) is asked to do so itself, which saves a waiting goroutine for each lease of a fleet.
+func AfterDone(lease InstanceLease, f func()) {
+	if notifier, ok := lease.(interface{ AfterDone(func()) }); ok {
+		notifier.AfterDone(f)
+		return
+	}
+	go func() {
+		<-lease.Done()
+		f()
+	}()
+}

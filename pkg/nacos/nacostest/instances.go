@@ -105,6 +105,12 @@ func (s *Server) SetOffline(service nacos.Service, ip string, port int, offline 
 	return s.Edit(service, ip, port, func(i *Instance) { i.Offline = offline })
 }
 
+// SetMissing drops an instance from every read, though its heartbeats still succeed, until it is registered
+// again. A Nacos that was paused for a minute has been seen to do so. It reports whether there was one.
+func (s *Server) SetMissing(service nacos.Service, ip string, port int) bool {
+	return s.with(service, ip, port, func(at *address) { at.missing = true })
+}
+
 // SetProbeResult says whether Nacos's own TCP probe reaches a persistent instance, and reports whether
 // there was an instance. Until then it does.
 func (s *Server) SetProbeResult(service nacos.Service, ip string, port int, reachable bool) bool {

@@ -230,7 +230,13 @@ func (s *Server) consumersSee(service nacos.Service, clusters string) []Instance
 
 func (s *Server) detail(r *Request) response {
 	at := s.find(r.Service, r.IP, r.Port)
-	if at != nil && s.now().Sub(at.filledAt) >= s.listLag {
+	found := at != nil && !at.missing && s.now().Sub(at.filledAt) >= s.listLag
+	switch {
+	case r.call.v3 && found:
+		return object(http.StatusOK, envelope[host]{Message: "success", Data: hostOf(s.view(at, at.record))})
+	case r.call.v3:
+		return object(http.StatusNotFound, envelope[string]{Code: 20004, Message: "resource not found", Data: "no matched ip found!"}).notFound()
+	case found:
 		return object(http.StatusOK, hostOf(s.view(at, at.record)))
 	}
 	switch s.flavour {

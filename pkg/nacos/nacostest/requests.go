@@ -82,6 +82,7 @@ var calls = map[string]call{
 	"POST /v3/client/ns/instance":     {op: nacos.OpRegister, v3: true, handle: (*Server).register},
 	"DELETE /v3/client/ns/instance":   {op: nacos.OpDeregister, v3: true, handle: (*Server).deregister},
 	"GET /v3/client/ns/instance/list": {op: nacos.OpList, v3: true, handle: (*Server).list},
+	"GET /v3/admin/ns/instance":       {op: nacos.OpHeartbeat, v3: true, handle: (*Server).detail, admin: true},
 	"PUT /v3/admin/ns/instance":       {v3: true, handle: (*Server).update, admin: true},
 }
 

@@ -41,7 +41,7 @@ type address struct {
 	edit                *record
 	filledAt, vacatedAt time.Time
 	lastMetadata        map[string]string
-	probeFails          bool
+	probeFails, missing bool
 }
 
 type record struct {
@@ -156,7 +156,7 @@ func (s *Server) store(instance Instance, foreign bool) *address {
 	if s.flavour == RNacos088 {
 		mergeAsRNacos(&instance, at)
 	}
-	instance.LastBeat = s.now()
+	instance.LastBeat, at.missing = s.now(), false
 	if at.record == nil {
 		at.filledAt, at.probeFails = instance.LastBeat, false
 	}
@@ -221,7 +221,7 @@ func (s *Server) snapshot(service nacos.Service, lag time.Duration) []Instance {
 		if lag > 0 && len(at.past) > 0 {
 			held = at.past[0].record
 		}
-		if held != nil {
+		if held != nil && !at.missing {
 			instances = append(instances, s.view(at, held))
 		}
 	}

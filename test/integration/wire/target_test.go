@@ -3,6 +3,7 @@ package wire
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"io"
 	"log"
 	"net/http"
@@ -60,6 +61,10 @@ func (s target) run(t *testing.T) {
 		"an edit leaves no gap":    s.editLeavesNoGap,
 		"a list shows one cluster": s.listsOneCluster,
 		"a wrong path is named":    s.wrongPathIsNamed,
+	}
+	// Nacos 3 reads one instance only for a client that has logged in.
+	if !s.lacksDetail || s.credentials != (nacos.Credentials{}) {
+		tests["offline is told from missing"] = s.offlineIsNotMissing
 	}
 	if s.dropsIdle {
 		tests["a connection is not reused as it is dropped"] = s.survivesIdleConnections
@@ -142,6 +147,37 @@ func classify(r *http.Request) registrartest.Step {
 		return registrartest.Register
 	}
 	return registrartest.Heartbeat
+}
+
+// takeOffline presses the console's button.
+func (s target) takeOffline(t *testing.T, service nacos.Service, ip string) {
+	t.Helper()
+	login, update := "/v1/auth/login", "/v1/ns/instance"
+	if s.lacksDetail {
+		login, update = "/v3/auth/user/login", "/v3/admin/ns/instance"
+	}
+	call := func(method, path string, query, form url.Values) []byte {
+		request, err := http.NewRequestWithContext(t.Context(), method, s.url+path+"?"+query.Encode(), strings.NewReader(form.Encode()))
+		must(t, err)
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		request.Close = true
+		response, err := http.DefaultClient.Do(request)
+		must(t, err)
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		if err != nil || response.StatusCode != http.StatusOK {
+			t.Fatalf("%s %s: %s, %s, %v", method, path, response.Status, body, err)
+		}
+		return body
+	}
+	var session struct{ AccessToken string }
+	if s.credentials.Username != "" {
+		must(t, json.Unmarshal(call(http.MethodPost, login, nil, url.Values{"username": {s.credentials.Username}, "password": {s.credentials.Password}}), &session))
+	}
+	call(http.MethodPut, update, url.Values{
+		"namespaceId": {service.Namespace}, "groupName": {service.Group}, "serviceName": {service.Name}, "clusterName": {service.Cluster},
+		"ip": {ip}, "port": {"9"}, "enabled": {"false"}, "accessToken": {session.AccessToken},
+	}, nil)
 }
 
 func (s target) client(t *testing.T) *nacos.Client {

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"errors"
+	"net/netip"
 	"strings"
 	"testing"
 	"time"
@@ -65,6 +66,19 @@ func (s target) listsOneCluster(t *testing.T) {
 	awaitList(t, client, west.Service, func(entries []nacos.Entry) bool { return len(entries) > 0 })
 	if entries := awaitList(t, client, east.Service, holdsOne); entries[0].IP != "127.0.8.1" {
 		t.Errorf("the cluster east lists %+v", entries)
+	}
+}
+
+func (s target) offlineIsNotMissing(t *testing.T) {
+	client, options := s.client(t), newOptions()
+	register(t, newRegistrar(t, client, options), registration("127.0.8.1"))
+	awaitList(t, client, options.Service, holdsOne)
+	s.takeOffline(t, options.Service, "127.0.8.1")
+	awaitList(t, client, options.Service, func(entries []nacos.Entry) bool { return len(entries) == 0 })
+	for address, want := range map[string]bool{"127.0.8.1:9": true, "127.0.8.2:9": false} {
+		if held, err := client.Holds(t.Context(), options.Service, netip.MustParseAddrPort(address)); held != want || err != nil {
+			t.Errorf("Holds(%s) = %t, %v", address, held, err)
+		}
 	}
 }
 
