@@ -92,7 +92,7 @@ func trimNode(node *corev1.Node) {
 	trimmed := corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion, Labels: node.Labels}}
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
-			trimmed.Status.Conditions = []corev1.NodeCondition{{Type: condition.Type, Status: condition.Status}}
+			trimmed.Status.Conditions = []corev1.NodeCondition{{Type: condition.Type, Status: condition.Status, Message: pods.Intern(condition.Message)}}
 		}
 	}
 	*node = trimmed

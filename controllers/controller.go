@@ -2,16 +2,19 @@ package controllers
 
 import (
 	"context"
+	"errors"
 	"net/http"
-	"time"
+	"sync"
+	"sync/atomic"
 
 	"github.com/go-logr/logr"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/events"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/audit"
@@ -24,148 +27,101 @@ import (
 	"nacos-registrar.dev/nacos-registrar/controllers/policy"
 	"nacos-registrar.dev/nacos-registrar/controllers/registration"
 	"nacos-registrar.dev/nacos-registrar/controllers/server"
+	"nacos-registrar.dev/nacos-registrar/internal/fair"
 	"nacos-registrar.dev/nacos-registrar/internal/version"
-	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
-)
-
-const (
-	// countingDelay gathers the changes to a policy's pods into one write of its status.
-	countingDelay = 2 * time.Second
-	// ledgerDelay gathers new ephemeral services, for which nothing waits, into one write of the ledger.
-	ledgerDelay = time.Second
 )
 
 // world is all that the controller touches outside itself.
 type world struct {
 	// client reads from the cache, and writes only while the lock is fresh. live reads past the cache.
-	client client.Client
-	live   client.Reader
-	pods   pods.Store
-	events events.EventRecorder
-	log    logr.Logger
-	fresh  func() bool
-	// transport replaces the network to Nacos in tests.
-	transport http.RoundTripper
+	client      client.Client
+	live        client.Reader
+	podInformer cache.Informer
+	pods        pods.Store
+	events      events.EventRecorder
+	log         logr.Logger
+	lock        lock
+
+	// In tests, transport replaces the network to Nacos, and beforeReconcile orders the reconciles.
+	transport       http.RoundTripper
+	beforeReconcile func(ctx context.Context, controller string)
 }
 
 type key = types.NamespacedName
 
-// controller is one replica.
+// controller is what the reconcilers of one replica share.
 type controller struct {
 	world
+	options Options
 
-	nodes    nodes.Census
-	policies *policy.Index
-	servers  *server.Pool
-	ledger   *ledger.Ledger
-	keeper   *lease.Keeper
-
-	planner   *registration.Planner
+	nodes     nodes.Census
+	policies  *policy.Index
+	servers   *server.Pool
 	connector *server.Connector
-	generator *policy.Generator
+	ledger    *ledger.Ledger
+	keeper    *lease.Keeper
+	planner   *registration.Planner
 	auditor   *audit.Auditor
 
+	// statusWrites is the registration reconciler's budget of writes to Kubernetes.
+	statusWrites fair.Budget[ctrl.Request]
+	// Each trigger wakes one controller: for a registration, a pod (twice), a policy and a server.
+	registrations, gates, generation, counts, connections trigger[ctrl.Request]
+	audits                                                trigger[server.Service]
+	ledgerWrites                                          trigger[struct{}]
+
+	// term is the context of the present term of leadership, or nil between terms.
+	term atomic.Pointer[context.Context]
+	// role guards hasLed, which is true from winning the lock until standing down.
+	role   sync.Mutex
+	hasLed bool
 	// gauged has the servers for which gauges were last set.
 	gauged map[string]lease.Count
-
-	term term
-	// The loops take the keys of registrations, pods, policies and servers, two or one for each kind.
-	plans, statuses             *loop[key]
-	gates, generation           *loop[key]
-	policyStatuses              *loop[key]
-	connections, serverStatuses *loop[key]
-	audits                      *loop[server.Service]
-	ledgerWrites                *loop[struct{}]
 }
 
 func newController(w world, options Options) *controller {
-	c := &controller{world: w, policies: &policy.Index{Pods: w.pods}}
-	c.servers = &server.Pool{
-		Secrets: server.Secrets{Reader: w.client, Namespace: options.Namespace}, Transport: w.transport, OnProbe: c.serverProbed,
-	}
+	c := &controller{world: w, options: options, policies: &policy.Index{Pods: w.pods}}
+	wake := func(registration key) { c.registrations.add(request(registration)) }
+	c.statusWrites.Places, c.statusWrites.Wake = 8, func(req ctrl.Request) { c.registrations.add(req) }
+	c.servers = &server.Pool{Secrets: server.Secrets{Reader: w.client, Namespace: options.Namespace}, Transport: w.transport, OnProbe: c.serverProbed}
+	c.connector = &server.Connector{Cache: w.client, Pool: c.servers, OnConnect: func(string) { c.ledgerChanged(false) }}
 	c.ledger = &ledger.Ledger{
 		Live: w.live, Writer: w.client, Namespace: options.Namespace, Servers: c.servers,
-		OnDirty:   c.ledgerChanged,
-		OnSettled: func(registration key) { c.plans.add(registration) },
-		OnFound:   c.auditSoon,
+		OnDirty: c.ledgerChanged, OnSettled: wake, OnFound: c.auditAfterWrite,
 	}
 	c.keeper = lease.NewKeeper(lease.Config{
-		Servers: c.servers, Installation: options.InstallationID, Limits: options.Limits, Fresh: w.fresh,
-		OnChange:  func(registration key) { c.statuses.add(registration) },
-		OnFinding: func(registration key) { c.statuses.addLast(registration) },
-		OnWrite:   c.auditAfterWrite,
-		OnAbandon: c.deregistrationFailed,
+		Servers: c.servers, Installation: options.InstallationID, Limits: options.Limits, Fresh: w.lock.Fresh, MayBeat: w.lock.MayBeat,
+		OnChange: wake, OnFinding: wake, OnWrite: c.auditAfterWrite, OnAbandon: c.deregistrationFailed,
 	})
-
 	c.planner = &registration.Planner{Cache: w.client, Pods: w.pods, Nodes: &c.nodes, Policies: c.policies, Ledger: c.ledger, Keeper: c.keeper}
-	c.connector = &server.Connector{Cache: w.client, Pool: c.servers, OnConnect: func(name string) {
-		c.serverStatuses.add(key{Name: name})
-		c.ledgerChanged(false)
-	}}
-	c.generator = &policy.Generator{Client: w.client, Index: c.policies, OnRejection: c.recount}
 	c.auditor = &audit.Auditor{Keeper: c.keeper, Servers: c.servers, Ledger: c.ledger, Interval: options.AuditInterval, OnSwept: c.orphansRemoved}
-	info := v1alpha1.ControllerInfo{Version: version.Version, Namespace: options.Namespace, LeaderElection: options.LeaderElection}
-
-	// The loops that wait for the API server get several workers; the others are bound by the processor.
-	c.plans = newLoop(c, "registration-plan", 2, c.planner)
-	c.statuses = newLoop(c, "registration-status", 8, &registration.StatusWriter{Client: w.client, Keeper: c.keeper, Events: w.events})
-	c.gates = newLoop(c, "gate", 8, &gate.Reconciler{Client: w.client, Live: w.live, Policies: c.policies})
-	c.generation = newLoop(c, "policy-generator", 4, c.generator)
-	c.policyStatuses = newLoop(c, "policy-status", 1, &policy.StatusWriter{Client: w.client, Index: c.policies, Events: w.events})
-	c.connections = newLoop(c, "server-connection", 1, c.connector)
-	c.serverStatuses = newLoop(c, "server-status", 1, &server.StatusWriter{Client: w.client, Pool: c.servers, Events: w.events, Controller: info})
-	c.audits = newLoop(c, "audit", 4, c.auditor)
-	c.ledgerWrites = newLoop(c, "ledger", 1, reconcile.TypedFunc[struct{}](func(ctx context.Context, _ struct{}) (reconcile.Result, error) {
-		return kube.Settle(c.ledger.Sync(ctx))
-	}))
 	return c
 }
 
-func newLoop[Key comparable](c *controller, name string, workers int, reconciler reconcile.TypedReconciler[Key]) *loop[Key] {
-	return &loop[Key]{name: name, workers: workers, reconciler: reconciler, term: &c.term}
-}
-
-func (c *controller) keyedLoops() []*loop[key] {
-	return []*loop[key]{c.plans, c.statuses, c.gates, c.generation, c.policyStatuses, c.connections, c.serverStatuses}
-}
-
-func (c *controller) recount(policy key) {
-	c.policyStatuses.addAfter(kube.Rest(countingDelay, c.policies.Size(policy)), policy)
-}
-
-// recountAll is for rare events, which may change a condition, so a large policy waits no longer than a small one.
-func (c *controller) recountAll() {
-	for _, policy := range c.policies.All() {
-		c.policyStatuses.addAfter(countingDelay, client.ObjectKeyFromObject(policy))
-	}
-}
-
-func (c *controller) ledgerChanged(urgent bool) {
-	if urgent {
-		c.ledgerWrites.add(struct{}{})
-	} else {
-		c.ledgerWrites.addAfter(ledgerDelay, struct{}{})
-	}
-}
-
-// auditSoon reads a service back once its list can be expected to show the latest write.
-func (c *controller) auditSoon(service server.Service) {
-	c.auditor.Follow(service)
-	c.audits.addAfter(lease.ListLag, service)
-}
-
-// auditAfterWrite is auditSoon for what happens all the time, so a large service waits longer.
-func (c *controller) auditAfterWrite(service server.Service) {
-	size := c.auditor.Follow(service)
-	c.audits.addAfter(kube.Rest(lease.ListLag, size), service)
+// setupWithManager adds every reconciler, and returns what must be true before this replica can lead.
+func (c *controller) setupWithManager(ctx context.Context, mgr ctrl.Manager) ([]toolscache.InformerSynced, error) {
+	info := v1alpha1.ControllerInfo{Version: version.Version, Namespace: c.options.Namespace, LeaderElection: c.options.LeaderElection}
+	ready, err := c.feedIndexes(ctx, mgr)
+	ready = append(ready, c.podInformer.HasSynced,
+		c.registrations.started, c.gates.started, c.generation.started, c.counts.started, c.connections.started, c.audits.started, c.ledgerWrites.started)
+	return ready, errors.Join(err,
+		mgr.GetCache().IndexField(ctx, &v1alpha1.InstanceRegistration{}, kube.PodField, kube.IndexByPod),
+		(&InstanceRegistrationReconciler{c, registration.StatusWriter{Client: c.client, Events: c.events}}).SetupWithManager(mgr),
+		(&ReadinessGateReconciler{c, gate.Reconciler{Client: c.client, Live: c.live, Policies: c.policies}}).SetupWithManager(mgr),
+		(&RegistrationPolicyReconciler{c,
+			policy.Generator{Client: c.client, Index: c.policies, OnRejection: c.recount},
+			policy.StatusWriter{Client: c.client, Index: c.policies, Events: c.events},
+		}).SetupWithManager(mgr),
+		(&NacosServerReconciler{c, server.StatusWriter{Client: c.client, Pool: c.servers, Events: c.events, Controller: info}}).SetupWithManager(mgr),
+		c.setupAudits(mgr),
+	)
 }
 
 func (c *controller) serverProbed(id server.ID, changed bool) {
-	c.keeper.ServerProbed(id, changed)
-	if !changed {
+	if c.keeper.ServerProbed(id, changed); !changed {
 		return
 	}
-	c.serverStatuses.add(key{Name: id.Name})
+	c.connections.add(request(key{Name: id.Name}))
 	c.ledgerChanged(true)
 	for _, service := range c.auditor.Following() {
 		if service.Server == id {
@@ -174,24 +130,39 @@ func (c *controller) serverProbed(id server.ID, changed bool) {
 	}
 }
 
-// deregistrationFailed tells of it on the server, because the registration's namespace may be going too.
-func (c *controller) deregistrationFailed(registration key, entry *lease.Entry, err error) {
-	c.log.Info("A deregistration failed; the sweep removes what is left",
-		"namespace", registration.Namespace, "name", registration.Name, "cause", registrar.Cause(err))
-	c.serverEvent(entry.Service.Server.Name, corev1.EventTypeWarning, v1alpha1.EventDeregistrationFailed,
-		"Could not deregister %s of %s from service %.100q: %s. It is removed when Nacos answers again.",
-		entry.Address, registration, entry.Service.Name, registrar.Cause(err))
-	c.servers.Get(entry.Service.Server).Recheck()
-	c.auditSoon(entry.Service)
-}
-
-func (c *controller) orphansRemoved(service server.Service, count int) {
-	c.serverEvent(service.Server.Name, corev1.EventTypeNormal, v1alpha1.EventOrphansRemoved,
-		"Removed %d entries that no registration holds from service %.100q.", count, service.Name)
-}
+// +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
 func (c *controller) serverEvent(name, eventType, reason, format string, args ...any) {
 	object := &v1alpha1.NacosServer{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	_ = c.client.Get(context.Background(), key{Name: name}, object) // A deleted server gets its Event by name.
 	c.events.Eventf(object, nil, eventType, reason, "Deregister", format, args...)
+}
+
+func request(name key) ctrl.Request { return ctrl.Request{NamespacedName: name} }
+
+func requestsFor(registrations []v1alpha1.InstanceRegistration) []ctrl.Request {
+	requests := make([]ctrl.Request, len(registrations))
+	for i := range registrations {
+		requests[i] = request(client.ObjectKeyFromObject(&registrations[i]))
+	}
+	return requests
+}
+
+// The three readers below fail only while the cache starts or stops, when there is no term to miss work in.
+
+func (c *controller) registrationsOf(pod key) []v1alpha1.InstanceRegistration {
+	registrations, _ := kube.RegistrationsOf(context.Background(), c.client, pod)
+	return registrations
+}
+
+func (c *controller) allRegistrations(filters ...client.ListOption) []v1alpha1.InstanceRegistration {
+	var list v1alpha1.InstanceRegistrationList
+	_ = c.client.List(context.Background(), &list, filters...)
+	return list.Items
+}
+
+func (c *controller) allServers() []v1alpha1.NacosServer {
+	var list v1alpha1.NacosServerList
+	_ = c.client.List(context.Background(), &list)
+	return list.Items
 }

@@ -18,6 +18,7 @@ func (c *controller) updateGauges() {
 			metrics.Registrations.DeletePartialMatch(map[string]string{"server": name})
 			metrics.ListingProblems.DeleteLabelValues(name)
 			metrics.Blocked.DeleteLabelValues(name)
+			metrics.Outdated.DeleteLabelValues(name)
 		}
 	}
 	for name, count := range counts {
@@ -26,6 +27,7 @@ func (c *controller) updateGauges() {
 		}
 		metrics.ListingProblems.WithLabelValues(name).Set(float64(count.Unlisted))
 		metrics.Blocked.WithLabelValues(name).Set(float64(count.Blocked))
+		metrics.Outdated.WithLabelValues(name).Set(float64(count.Outdated))
 	}
 	c.gauged = counts
 	metrics.SetBool(metrics.StaticForNodes, c.nodes.MostLookLost())
@@ -38,4 +40,5 @@ func clearGauges() {
 	metrics.ServerUp.Reset()
 	metrics.StaticForNodes.Set(0)
 	metrics.Blocked.Reset()
+	metrics.Outdated.Reset()
 }

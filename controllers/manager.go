@@ -8,7 +8,6 @@ import (
 	"os"
 	"sync/atomic"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -21,10 +20,10 @@ import (
 	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
-	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
 	"nacos-registrar.dev/nacos-registrar/controllers/leader"
 	"nacos-registrar.dev/nacos-registrar/controllers/pods"
 )
@@ -37,9 +36,16 @@ func NewScheme() (*runtime.Scheme, error) {
 
 // NewManager returns a manager that runs the controller, and completes options.Identity. It sets the
 // scheme and cache of base. Leave base's leader election off: the controller holds its own, so any
-// further runnable runs on every replica.
+// further runnable runs on every replica. It waits for the API server, for as long as the context lasts.
 func NewManager(ctx context.Context, config *rest.Config, base manager.Options, options *Options) (manager.Manager, error) {
 	if err := options.Validate(); err != nil {
+		return nil, err
+	}
+	log := base.Logger
+	if log.GetSink() == nil {
+		log = ctrllog.Log
+	}
+	if err := awaitAPI(ctx, config, base.HealthProbeBindAddress, log); err != nil {
 		return nil, err
 	}
 	watchClient, err := wrappedClient(config, func(next http.RoundTripper) http.RoundTripper { return patientTransport{next} })
@@ -76,25 +82,22 @@ func setup(ctx context.Context, mgr manager.Manager, watchClient *http.Client, o
 		return err
 	}
 	c := newController(world{
-		client: fenced, live: mgr.GetAPIReader(), pods: pods.Store{Indexer: podInformer.GetIndexer()},
-		events: mgr.GetEventRecorder("nacos-registrar"), log: mgr.GetLogger(), fresh: election.Fresh,
+		client: fenced, live: mgr.GetAPIReader(), podInformer: podInformer, pods: pods.Store{Indexer: podInformer.GetIndexer()},
+		events: mgr.GetEventRecorder("nacos-registrar"), log: mgr.GetLogger(), lock: election,
 	}, options)
 	election.Candidate = c
 
-	errs := []error{c.audits.addTo(mgr), c.ledgerWrites.addTo(mgr)}
-	for _, l := range c.keyedLoops() {
-		errs = append(errs, l.addTo(mgr))
-	}
-	handlers, err := c.watch(ctx, mgr, podInformer)
+	ready, err := c.setupWithManager(ctx, mgr)
 	var synced atomic.Bool
-	return errors.Join(append(errs, err,
+	return errors.Join(err,
+		mgr.Add(manager.RunnableFunc(c.standIn)),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 			podInformer.RunWithContext(ctx)
 			return nil
 		})),
 		// A replica campaigns only once it could take over.
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-			if !toolscache.WaitForCacheSync(ctx.Done(), handlers...) {
+			if !toolscache.WaitForCacheSync(ctx.Done(), ready...) {
 				return nil
 			}
 			synced.Store(true)
@@ -108,54 +111,11 @@ func setup(ctx context.Context, mgr manager.Manager, watchClient *http.Client, o
 			}
 			return nil
 		}),
-	)...)
+	)
 }
 
-// watch connects the informers to the triggers.
-func (c *controller) watch(ctx context.Context, mgr manager.Manager, podInformer toolscache.SharedIndexInformer) ([]toolscache.InformerSynced, error) {
-	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.InstanceRegistration{}, kube.PodField, kube.IndexByPod); err != nil {
-		return nil, err
-	}
-	podHandler, err := podInformer.AddEventHandler(onChange(c.podChanged))
-	if err != nil {
-		return nil, err
-	}
-	synced := []toolscache.InformerSynced{podHandler.HasSynced}
-	for kind, handler := range map[client.Object]toolscache.ResourceEventHandler{
-		&v1alpha1.InstanceRegistration{}: onChange(c.registrationChanged),
-		&v1alpha1.RegistrationPolicy{}:   onChange(c.policyChanged),
-		&v1alpha1.NacosServer{}:          onChange(c.serverChanged),
-		&corev1.Secret{}:                 onChange(c.secretChanged),
-		&corev1.Namespace{}:              onChange(c.namespaceChanged),
-		&corev1.Node{}:                   onChange(c.nodeChanged),
-	} {
-		informer, err := mgr.GetCache().GetInformer(ctx, kind)
-		if err != nil {
-			return nil, err
-		}
-		added, err := informer.AddEventHandler(handler)
-		if err != nil {
-			return nil, err
-		}
-		synced = append(synced, added.HasSynced)
-	}
-	return synced, nil
-}
-
-func onChange[T any](changed func(before, after *T)) toolscache.ResourceEventHandler {
-	return toolscache.ResourceEventHandlerFuncs{
-		AddFunc:    func(object any) { changed(nil, object.(*T)) },
-		UpdateFunc: func(before, after any) { changed(before.(*T), after.(*T)) },
-		DeleteFunc: func(object any) {
-			if missed, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
-				object = missed.Obj
-			}
-			if last, ok := object.(*T); ok {
-				changed(last, nil)
-			}
-		},
-	}
-}
+// +kubebuilder:rbac:namespace=nacos-registrar-system,groups=coordination.k8s.io,resources=leases,verbs=create
+// +kubebuilder:rbac:namespace=nacos-registrar-system,groups=coordination.k8s.io,resources=leases,resourceNames=nacos-registrar,verbs=get;update
 
 func newElection(mgr manager.Manager, options Options) (*leader.Election, error) {
 	election := &leader.Election{Log: mgr.GetLogger()}

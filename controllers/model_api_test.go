@@ -14,7 +14,6 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -49,7 +48,7 @@ func (o *objects) lookUp(object client.Object, name string) client.Object {
 	return o.byName[pathOf(object, name)]
 }
 
-func (o *objects) apply(e event) {
+func (o *objects) apply(e watchEvent) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if e.after == nil {
@@ -104,23 +103,23 @@ func copyInto(into, from runtime.Object) {
 	reflect.ValueOf(into).Elem().Set(reflect.ValueOf(from.DeepCopyObject()).Elem())
 }
 
-// event is one change to an object. before is nil for a creation, and after for a deletion.
-type event struct{ before, after client.Object }
+// watchEvent is one change to an object. before is nil for a creation, and after for a deletion.
+type watchEvent struct{ before, after client.Object }
 
 // fakeAPI stores objects of one namespace, and queues their events by kind.
 type fakeAPI struct {
 	objects
 
-	events map[string][]event
+	events map[string][]watchEvent
 }
 
 func newFakeAPI() *fakeAPI {
-	return &fakeAPI{objects: objects{byName: map[string]client.Object{}, version: 1}, events: map[string][]event{}}
+	return &fakeAPI{objects: objects{byName: map[string]client.Object{}, version: 1}, events: map[string][]watchEvent{}}
 }
 
 func (a *fakeAPI) store(before, after client.Object) {
 	a.version++
-	e := event{before: before}
+	e := watchEvent{before: before}
 	if after != nil && (after.GetDeletionTimestamp() == nil || len(after.GetFinalizers()) > 0) {
 		after.SetResourceVersion(strconv.Itoa(a.version))
 		e.after = after.DeepCopyObject().(client.Object)
@@ -154,11 +153,16 @@ func (a *fakeAPI) update(object client.Object) error {
 		return apierrors.NewConflict(schema.GroupResource{}, object.GetName(), errors.New("stale"))
 	}
 	spec := func(of client.Object) reflect.Value { return reflect.ValueOf(of).Elem().FieldByName("Spec") }
-	if spec(stored).IsValid() && !equality.Semantic.DeepEqual(spec(stored).Interface(), spec(object).Interface()) {
+	if spec(stored).IsValid() && jsonOf(spec(stored)) != jsonOf(spec(object)) {
 		object.SetGeneration(object.GetGeneration() + 1)
 	}
 	a.store(stored, object)
 	return nil
+}
+
+func jsonOf(value reflect.Value) string {
+	text, _ := json.Marshal(value.Interface()) // API types always marshal.
+	return string(text)
 }
 
 func (a *fakeAPI) remove(object client.Object) error {

@@ -16,7 +16,6 @@ import (
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/lease"
-	"nacos-registrar.dev/nacos-registrar/controllers/pods"
 	"nacos-registrar.dev/nacos-registrar/controllers/server"
 	"nacos-registrar.dev/nacos-registrar/internal/testenv"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
@@ -30,7 +29,28 @@ type latch struct {
 	lifecycle int64
 }
 
-func containersReady(pod *corev1.Pod) bool { return pods.Reduce(pod).ContainersReady }
+func containersReady(pod *corev1.Pod) bool { return hasCondition(pod, corev1.ContainersReady) }
+
+func hasCondition(pod *corev1.Pod, name corev1.PodConditionType) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == name && c.Status == corev1.ConditionTrue })
+}
+
+// serves is written apart from the controller's rule, so that it can find a fault in it.
+func (m *model) serves(pod *corev1.Pod, r *v1alpha1.InstanceRegistration) bool {
+	silent, onSilent := 0, false
+	for _, node := range stored[corev1.Node](m) {
+		for _, condition := range node.Status.Conditions {
+			if condition.Status == corev1.ConditionUnknown {
+				silent, onSilent = silent+1, onSilent || node.Name == pod.Spec.NodeName
+			} else if node.Name == pod.Spec.NodeName {
+				return false
+			}
+		}
+	}
+	release := pod.Annotations[v1alpha1.ReleaseIDAnnotation]
+	return containersReady(pod) && !r.Spec.Suspend && (!onSilent || 2*silent > len(nodeNames)) &&
+		(hasCondition(pod, otherGate) || len(r.Spec.IgnoreReadinessGates) > 0) && (release == "" || release == r.Spec.ReleaseTarget.ReleaseID)
+}
 
 func (m *model) noteLatches() {
 	m.mu.Lock()
@@ -151,17 +171,22 @@ func (m *model) checkPod(t *rapid.T, pod *corev1.Pod, registrations []*v1alpha1.
 	if len(policies) > 0 && pod.Name != "a" && len(registrations) == 0 {
 		t.Fatalf("the policy does not cover %s", pod.Name)
 	}
+	denied := stored[v1alpha1.NacosServer](m)[0].Spec.Access != nil
 	var registered, kept, entitled, lapsed, failed int
 	for _, r := range registrations {
-		serves := containersReady(pod) && !r.Spec.Suspend
+		serves, release := m.serves(pod, r), pod.Annotations[v1alpha1.ReleaseIDAnnotation]
 		switch {
+		case r.Policy() != "" && release != "" && release != r.Spec.ReleaseTarget.ReleaseID:
+			t.Fatalf("%s is for release %s, and its pod runs %s", r.Name, r.Spec.ReleaseTarget.ReleaseID, release)
+		case denied && (r.Status.Phase == v1alpha1.PhaseRegistered || listedID != ""):
+			t.Fatalf("%s has no access, and is %+v; Nacos lists %q", r.Name, r.Status, listedID)
 		case (r.Status.Phase == v1alpha1.PhaseRegistered || r.Status.Kept) && !serves:
 			t.Fatalf("%s does not serve, and is %+v", r.Name, r.Status)
 		case r.Policy() != "" && (len(policies) == 0 || (r.Status.Phase == v1alpha1.PhaseTerminated && policies[0].Spec.Recovery == v1alpha1.RecoveryAutomatic)):
 			t.Fatalf("the generated %s should have been deleted or have recovered, and is %+v", r.Name, r.Status)
 		case r.Status.Phase == v1alpha1.PhaseRegistered:
 			registered++
-			m.checkWeight(t, r, pod)
+			m.checkValues(t, r, pod)
 		case r.Status.Kept:
 			kept++
 		case r.Status.Pod.Leased && r.Status.Pod.UID == pod.UID:
@@ -169,7 +194,7 @@ func (m *model) checkPod(t *rapid.T, pod *corev1.Pod, registrations []*v1alpha1.
 		case r.Spec.Suspend || (r.Status.Phase == v1alpha1.PhaseTerminated && r.Spec.OnLeaseLoss == v1alpha1.MarkUnready):
 			failed++
 		}
-		if serves && r.Status.Phase != v1alpha1.PhaseTerminated {
+		if serves && !denied && r.Status.Phase != v1alpha1.PhaseTerminated {
 			entitled++
 		}
 	}
@@ -191,12 +216,16 @@ func (m *model) checkPod(t *rapid.T, pod *corev1.Pod, registrations []*v1alpha1.
 	}
 }
 
-// checkWeight leaves out generated registrations, whose edits the policy undoes: a crash can hide such a
-// pair of edits from the next leader, and then only the Listed condition shows it.
-func (m *model) checkWeight(t *rapid.T, r *v1alpha1.InstanceRegistration, pod *corev1.Pod) {
+// checkValues allows a difference only where the status reports it, and a person must act.
+func (m *model) checkValues(t *rapid.T, r *v1alpha1.InstanceRegistration, pod *corev1.Pod) {
+	if meta.IsStatusConditionFalse(r.Status.Conditions, v1alpha1.ConditionUpToDate) {
+		if r.Policy() != "" && stored[v1alpha1.RegistrationPolicy](m)[0].Spec.Recovery == v1alpha1.RecoveryAutomatic {
+			t.Fatalf("the edit of %s was not sent again", r.Name)
+		}
+		return
+	}
 	instance, _ := m.nacos.Instance(modelService, pod.Status.PodIP, testenv.Port)
-	ours := r.Policy() == "" && instance.Metadata["tag"] == r.Spec.Metadata["tag"]
-	if ours && instance.Weight != *r.Spec.Weight && meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionUpToDate) == nil {
-		t.Fatalf("%s has weight %g, and Nacos %g", r.Name, *r.Spec.Weight, instance.Weight)
+	if instance.Weight != *r.Spec.Weight || instance.Metadata["tag"] != r.Spec.Metadata["tag"] {
+		t.Fatalf("%s has weight %g and %v, and Nacos has %g and %v", r.Name, *r.Spec.Weight, r.Spec.Metadata, instance.Weight, instance.Metadata)
 	}
 }

@@ -15,9 +15,7 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
-	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/leader"
 	"nacos-registrar.dev/nacos-registrar/controllers/pods"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos/nacostest"
@@ -26,48 +24,60 @@ import (
 const modelInstallation = "model"
 
 var (
-	watchedKinds = []string{"Pod", "InstanceRegistration", "RegistrationPolicy", "NacosServer"}
+	watchedKinds = []string{"Pod", "InstanceRegistration", "RegistrationPolicy", "NacosServer", "Node", "Namespace"}
+	reconcilers  = []string{"audit", "ledger", "registration", "gate", "pod", "policy", "server"}
 	errCrashed   = errors.New("the process has crashed")
 )
 
-// replica is the real controller, with its informers and work queues turned by hand.
+// replica is the real controller with its real watches and queues. The test delivers each event, and lets
+// each reconcile start.
 type replica struct {
 	*controller
 
 	api     *fakeAPI
-	cache   *objects
+	manager *fakeManager
 	network http.RoundTripper
-	// steps each run one queued reconcile, and report whether there was one.
-	steps   []func() bool
 	endTerm context.CancelFunc
+
+	mu sync.Mutex
+	// due has the workers that hold a request, by reconciler, and passes counts those that were let go.
+	due    map[string][]chan struct{}
+	passes map[string]int
 
 	stale, crashed atomic.Bool
 	// writesLeft, when positive, counts down the writes to Kubernetes and Nacos until a crash.
 	writesLeft atomic.Int32
 }
 
-func startReplica(api *fakeAPI, nacos *nacostest.Server) (*replica, error) {
-	r := &replica{api: api, cache: &objects{byName: map[string]client.Object{}}, network: nacos.Transport()}
+func startReplica(api *fakeAPI, nacos *nacostest.Server, edits ...func(*Options)) (*replica, error) {
+	r := &replica{api: api, manager: newFakeManager(), network: nacos.Transport(), due: map[string][]chan struct{}{}, passes: map[string]int{}}
 	options := DefaultOptions()
 	options.Namespace, options.InstallationID, options.AuditInterval = "home", modelInstallation, 20*time.Second
-	r.controller = newController(world{
-		client: fakeClient{cache: r.cache, api: api, guard: r.guard}, live: api,
-		pods:   pods.Store{Indexer: toolscache.NewIndexer(toolscache.MetaNamespaceKeyFunc, pods.Indexers())},
-		events: &events.FakeRecorder{}, log: logr.Discard(), transport: r,
-		fresh: func() bool { return !r.stale.Load() },
-	}, options)
-	r.steps = []func() bool{turnByHand(r.audits), turnByHand(r.ledgerWrites)}
-	for _, l := range r.keyedLoops() {
-		r.steps = append(r.steps, turnByHand(l))
+	for _, edit := range edits {
+		edit(&options)
 	}
+	r.controller = newController(world{
+		client: fakeClient{cache: &r.manager.cache.objects, api: api, guard: r.guard}, live: api,
+		podInformer: r.manager.cache.informers["Pod"],
+		pods:        pods.Store{Indexer: toolscache.NewIndexer(toolscache.MetaNamespaceKeyFunc, pods.Indexers())},
+		events:      &events.FakeRecorder{}, log: logr.Discard(), lock: r, transport: r, beforeReconcile: r.awaitTurn,
+	}, options)
+	if _, err := r.setupWithManager(context.Background(), r.manager); err != nil {
+		return nil, err
+	}
+	r.manager.start()
 	for _, kind := range watchedKinds {
 		api.events[kind] = nil
 		for _, object := range api.all(kind) {
-			api.events[kind] = append(api.events[kind], event{after: object})
+			api.events[kind] = append(api.events[kind], watchEvent{after: object})
 		}
 	}
 	return r, r.beginTerm()
 }
+
+func (r *replica) Fresh() bool            { return !r.stale.Load() }
+func (r *replica) MayBeat() bool          { return true }
+func (r *replica) Silence() time.Duration { return 0 }
 
 func (r *replica) beginTerm() error {
 	for _, kind := range watchedKinds {
@@ -78,7 +88,7 @@ func (r *replica) beginTerm() error {
 	r.stale.Store(false)
 	var term context.Context
 	term, r.endTerm = context.WithCancel(context.Background())
-	return r.takeOver(term)
+	return r.takeOver(term, term)
 }
 
 func (r *replica) loseLock() {
@@ -90,6 +100,7 @@ func (r *replica) loseLock() {
 func (r *replica) stop() {
 	r.loseLock()
 	r.StandDown()
+	r.manager.stop()
 }
 
 func (r *replica) guard(write func() error) error {
@@ -116,44 +127,57 @@ func (r *replica) countWrite() {
 	}
 }
 
-// deliver hands the oldest event of a kind to the cache and the triggers, and reports whether there was one.
+// deliver hands the oldest event of a kind to the cache and the handlers, and reports whether there was one.
 func (r *replica) deliver(kind string) bool {
 	if len(r.api.events[kind]) == 0 {
 		return false
 	}
 	e := r.api.events[kind][0]
 	r.api.events[kind] = r.api.events[kind][1:]
-	r.cache.apply(e)
-	switch kind {
-	case "Pod":
-		r.deliverPod(sides[corev1.Pod](e))
-	case "InstanceRegistration":
-		r.registrationChanged(sides[v1alpha1.InstanceRegistration](e))
-	case "RegistrationPolicy":
-		r.policyChanged(sides[v1alpha1.RegistrationPolicy](e))
-	case "NacosServer":
-		r.serverChanged(sides[v1alpha1.NacosServer](e))
+	r.manager.cache.apply(e)
+	before, after := cached(e.before), cached(e.after)
+	if kind == "Pod" && after == nil {
+		_ = r.pods.Indexer.Delete(before)
+	} else if kind == "Pod" {
+		_ = r.pods.Indexer.Add(after)
 	}
+	r.manager.cache.informers[kind].send(before, after)
 	return true
 }
 
-func sides[T any](e event) (before, after *T) {
-	before, _ = any(e.before).(*T)
-	after, _ = any(e.after).(*T)
-	return before, after
+func cached(object client.Object) any {
+	if pod, ok := object.(*corev1.Pod); ok {
+		return pods.Reduce(pod)
+	}
+	return object
 }
 
-func (r *replica) deliverPod(before, after *corev1.Pod) {
-	var was, now *pods.Pod
-	if before != nil {
-		was = pods.Reduce(before)
-		_ = r.pods.Indexer.Delete(was)
+func (r *replica) awaitTurn(ctx context.Context, reconciler string) {
+	turn := make(chan struct{})
+	r.mu.Lock()
+	r.due[reconciler] = append(r.due[reconciler], turn)
+	r.mu.Unlock()
+	select {
+	case <-turn:
+	case <-ctx.Done():
 	}
-	if after != nil {
-		now = pods.Reduce(after)
-		_ = r.pods.Indexer.Add(now)
+}
+
+// step runs one due reconcile until it ends or waits for Nacos, and reports whether there was one.
+func (r *replica) step(reconciler string) bool {
+	synctest.Wait()
+	r.mu.Lock()
+	due := r.due[reconciler]
+	if len(due) == 0 {
+		r.mu.Unlock()
+		return false
 	}
-	r.podChanged(was, now)
+	close(due[0])
+	r.due[reconciler] = slices.Delete(due, 0, 1)
+	r.passes[reconciler]++
+	r.mu.Unlock()
+	synctest.Wait()
+	return true
 }
 
 // drain does all that can be done without time passing.
@@ -164,57 +188,8 @@ func (r *replica) drain() {
 		for _, kind := range watchedKinds {
 			progress = r.deliver(kind) || progress
 		}
-		for _, step := range r.steps {
-			progress = step() || progress
+		for _, reconciler := range reconcilers {
+			progress = r.step(reconciler) || progress
 		}
-	}
-}
-
-type handQueue[Key comparable] struct {
-	mu  sync.Mutex
-	due map[Key]time.Time
-	// order keeps runs repeatable.
-	order []Key
-}
-
-func (q *handQueue[Key]) AddWithOpts(options priorityqueue.AddOpts, keys ...Key) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	for _, key := range keys {
-		at, queued := q.due[key]
-		if !queued {
-			q.order = append(q.order, key)
-		}
-		if due := time.Now().Add(options.After); !queued || due.Before(at) {
-			q.due[key] = due
-		}
-	}
-}
-
-func (q *handQueue[Key]) next() (key Key, ok bool) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	i := slices.IndexFunc(q.order, func(key Key) bool { return !q.due[key].After(time.Now()) })
-	if i < 0 {
-		return key, false
-	}
-	key = q.order[i]
-	q.order = slices.Delete(q.order, i, i+1)
-	delete(q.due, key)
-	return key, true
-}
-
-func turnByHand[Key comparable](l *loop[Key]) func() bool {
-	queue := &handQueue[Key]{due: map[Key]time.Time{}}
-	l.queue = queue
-	return func() bool {
-		key, ok := queue.next()
-		if !ok {
-			return false
-		}
-		if result, err := l.Reconcile(context.Background(), key); err != nil || result.RequeueAfter > 0 {
-			queue.AddWithOpts(priorityqueue.AddOpts{After: max(result.RequeueAfter, 100*time.Millisecond)}, key)
-		}
-		return true
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
 	"nacos-registrar.dev/nacos-registrar/internal/testenv"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos/nacostest"
@@ -23,12 +24,16 @@ import (
 var (
 	modelService = nacos.Service{Namespace: "public", Group: "DEFAULT_GROUP", Name: "orders", Cluster: "DEFAULT"}
 	podNames     = []string{"a", "b", "c"}
+	nodeNames    = []string{"n1", "n2", "n3"}
 	podIPs       = []string{"127.0.1.1", "127.0.1.2", "127.0.1.3"}
 	foreignIPs   = []string{"127.0.9.1", "127.0.9.2"}
 )
 
-// TestModel draws a history of pod events, edits, faults and crashes, with watch events and reconciles
-// delayed at will. To search further: go test ./controllers -run Model -rapid.seed 7 -rapid.checks 20000
+// otherGate is a readiness gate that every pod of the model has beside ours.
+const otherGate = "example.com/ready"
+
+// TestModel draws a history of pod and node events, edits, faults and crashes, with watch events and
+// reconciles delayed at will. Its seed is fixed; make model searches further, on fresh ones.
 func TestModel(t *testing.T) {
 	given := map[string]bool{}
 	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
@@ -75,6 +80,10 @@ func newModel(t *rapid.T) *model {
 	m.addForeigners()
 	m.nacos.OnRequest(m.checkRequest)
 	must(t, m.api.create(testenv.NewServer("default", m.nacos.URL)))
+	must(t, m.api.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "shop", Labels: map[string]string{"name": "shop"}}}))
+	for _, name := range nodeNames {
+		must(t, m.api.create(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}))
+	}
 	m.start(t)
 	return m
 }
@@ -125,7 +134,39 @@ func (m *model) actions() map[string]func(*rapid.T) {
 		"probe": func(t *rapid.T) {
 			edit(t, m, func(pod *corev1.Pod) { report(pod, pod.Status.PodIP, !containersReady(pod)) })
 		},
-		"new IP":             func(t *rapid.T) { edit(t, m, func(pod *corev1.Pod) { report(pod, m.freeIP(t), containersReady(pod)) }) },
+		"new IP": func(t *rapid.T) { edit(t, m, func(pod *corev1.Pod) { report(pod, m.freeIP(t), containersReady(pod)) }) },
+		"other gate": func(t *rapid.T) {
+			edit(t, m, func(pod *corev1.Pod) { setOtherGate(pod, !hasCondition(pod, otherGate)) })
+		},
+		"release in place": func(t *rapid.T) {
+			edit(t, m, func(pod *corev1.Pod) {
+				pod.Annotations = map[string]string{v1alpha1.ReleaseIDAnnotation: rapid.SampledFrom([]string{"r1", "r2"}).Draw(t, "release")}
+			})
+		},
+		"node": func(t *rapid.T) {
+			edit(t, m, func(node *corev1.Node) {
+				if node.Status.Conditions == nil {
+					node.Status.Conditions = rapid.SampledFrom(nodeFaults).Draw(t, "fault")
+				} else {
+					node.Status.Conditions = nil
+				}
+			})
+		},
+		"revoke or grant access": func(t *rapid.T) {
+			edit(t, m, func(server *v1alpha1.NacosServer) {
+				if server.Spec.Access == nil {
+					server.Spec.Access = []v1alpha1.AccessRule{}
+				} else {
+					server.Spec.Access = nil
+				}
+			})
+		},
+		"lose an entry": func(t *rapid.T) {
+			m.nacos.SetMissing(modelService, rapid.SampledFrom(podIPs).Draw(t, "ip"), testenv.Port)
+		},
+		"edit policy": func(t *rapid.T) {
+			edit(t, m, func(p *v1alpha1.RegistrationPolicy) { p.Spec.Template.Weight = new(3 - *p.Spec.Template.Weight) })
+		},
 		"delete pod":         func(t *rapid.T) { must(t, m.api.remove(pick[corev1.Pod](t, m))) },
 		"pass an address on": m.passAddressOn,
 		"create registration": func(t *rapid.T) {
@@ -133,11 +174,13 @@ func (m *model) actions() map[string]func(*rapid.T) {
 		},
 		"edit registration": func(t *rapid.T) {
 			edit(t, m, func(r *v1alpha1.InstanceRegistration) {
-				switch rapid.SampledFrom([]string{"suspend", "weight", "lifecycle"}).Draw(t, "field") {
+				switch rapid.SampledFrom([]string{"suspend", "weight", "ignore", "lifecycle"}).Draw(t, "field") {
 				case "suspend":
 					r.Spec.Suspend = !r.Spec.Suspend
 				case "weight":
-					r.Spec.Weight = new(*r.Spec.Weight + 1)
+					r.Spec.Weight = new(3 - *r.Spec.Weight)
+				case "ignore":
+					r.Spec.IgnoreReadinessGates = []string{otherGate}[len(r.Spec.IgnoreReadinessGates):]
 				default:
 					r.Spec.Lifecycle++
 				}
@@ -183,9 +226,8 @@ func (m *model) actions() map[string]func(*rapid.T) {
 			}
 		},
 		"reconcile": func(t *rapid.T) {
-			for _, i := range rapid.SliceOfN(rapid.IntRange(0, len(m.replica.steps)-1), 1, 8).Draw(t, "loops") {
-				m.replica.steps[i]()
-				synctest.Wait()
+			for _, reconciler := range rapid.SliceOfN(rapid.SampledFrom(reconcilers), 1, 8).Draw(t, "reconcilers") {
+				m.replica.step(reconciler)
 			}
 		},
 		"stall": func(*rapid.T) { time.Sleep(6 * time.Second) },
@@ -214,6 +256,9 @@ func (m *model) restart(t *rapid.T, downtime time.Duration) {
 func (m *model) createPod(t *rapid.T, name, ip string, ready bool) {
 	pod := testenv.NewPod("shop", name)
 	pod.Labels = map[string]string{"name": name}
+	pod.Spec.NodeName = nodeNames[slices.Index(podNames, name)]
+	pod.Spec.ReadinessGates = append(pod.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: otherGate})
+	setOtherGate(pod, true)
 	report(pod, ip, ready)
 	if m.api.create(pod) != nil {
 		t.Skip("the pod exists")
@@ -273,9 +318,16 @@ func (m *model) freeIP(t *rapid.T) string {
 
 func report(pod *corev1.Pod, ip string, ready bool) {
 	pod.Status.PodIP = ip
-	setPodCondition(pod, corev1.PodCondition{
-		Type: corev1.ContainersReady, Status: map[bool]corev1.ConditionStatus{true: corev1.ConditionTrue, false: corev1.ConditionFalse}[ready],
-	})
+	setPodCondition(pod, corev1.PodCondition{Type: corev1.ContainersReady, Status: corev1.ConditionStatus(kube.Status(ready))})
+}
+
+func setOtherGate(pod *corev1.Pod, open bool) {
+	setPodCondition(pod, corev1.PodCondition{Type: otherGate, Status: corev1.ConditionStatus(kube.Status(open))})
+}
+
+var nodeFaults = [][]corev1.NodeCondition{
+	{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown}},
+	{{Type: corev1.NodeReady, Status: corev1.ConditionFalse, Message: "node is shutting down"}},
 }
 
 type pointerTo[T any] interface {

@@ -1,7 +1,6 @@
 package controllers
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"sync/atomic"
@@ -10,7 +9,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/pods"
@@ -34,8 +32,9 @@ func TestALargeGroupIsPassedOverLessOften(t *testing.T) {
 				}
 				g.flap(time.Minute)
 				// The phase at which the minute begins, and the turning of the queues, can cost a few passes.
-				if lists := int(g.lists.Load()); lists > want.lists || lists < want.lists*2/3 || g.counts > want.counts || g.counts < want.counts*2/3 {
-					t.Errorf("got %d lists and %d counts, want up to %d and %d", lists, g.counts, want.lists, want.counts)
+				lists, counts := int(g.lists.Load()), g.passes["policy"]
+				if lists > want.lists || lists < want.lists*2/3 || counts > want.counts || counts < want.counts*2/3 {
+					t.Errorf("got %d lists and %d counts, want up to %d and %d", lists, counts, want.lists, want.counts)
 				}
 			})
 		})
@@ -44,7 +43,7 @@ func TestALargeGroupIsPassedOverLessOften(t *testing.T) {
 
 func TestALargePolicyDoesNotWaitLongerForRareEvents(t *testing.T) {
 	for name, event := range map[string]func(*group){
-		"its server is deleted": func(g *group) { g.serverChanged(testenv.NewServer("default", g.nacos.URL), nil) },
+		"its server is deleted": func(g *group) { must(g.t, g.api.remove(g.api.all("NacosServer")[0])) },
 		"a term begins": func(g *group) {
 			g.loseLock()
 			must(g.t, g.beginTerm())
@@ -54,10 +53,10 @@ func TestALargePolicyDoesNotWaitLongerForRareEvents(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				g := newGroup(t, 5000)
 				g.run(time.Minute, func() {})
-				g.counts = 0
+				clear(g.passes)
 				event(g)
 				g.run(countingDelay+time.Second, func() {})
-				if g.counts == 0 {
+				if g.passes["policy"] == 0 {
 					t.Errorf("the status was not looked at within %s", countingDelay)
 				}
 			})
@@ -68,11 +67,10 @@ func TestALargePolicyDoesNotWaitLongerForRareEvents(t *testing.T) {
 // group is one pod, whose service and policy have many other members.
 type group struct {
 	*replica
-	t      *testing.T
-	nacos  *nacostest.Server
-	pod    *corev1.Pod
-	lists  atomic.Int32
-	counts int
+	t     *testing.T
+	nacos *nacostest.Server
+	pod   *corev1.Pod
+	lists atomic.Int32
 }
 
 // newGroup returns once the controller has seen the size of the group.
@@ -105,11 +103,7 @@ func newGroup(t *testing.T, others int) *group {
 			g.lists.Add(1)
 		}
 	})
-	writer := g.policyStatuses.reconciler
-	g.policyStatuses.reconciler = reconcile.TypedFunc[key](func(ctx context.Context, policy key) (reconcile.Result, error) {
-		g.counts++
-		return writer.Reconcile(ctx, policy)
-	})
+	clear(g.passes)
 	return g
 }
 

@@ -4,31 +4,33 @@ import (
 	"context"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
 	"nacos-registrar.dev/nacos-registrar/controllers/lease"
 	"nacos-registrar.dev/nacos-registrar/controllers/server"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
 )
 
 const (
 	gaugeInterval  = 5 * time.Second
 	reviewInterval = time.Minute
+	// takeoverTimeout is when a leader that cannot take over gives the lock up. It stands in meanwhile.
+	takeoverTimeout = 30 * time.Second
 )
 
 // Lead takes the leases over, and runs the reconcilers until the term ends.
 func (c *controller) Lead(term context.Context) {
 	defer c.pause()
-	for {
-		err := c.takeOver(term)
-		if err == nil {
-			break
-		}
-		select {
-		case <-term.Done():
-			return
-		case <-time.After(time.Second):
+	if err := wait.PollUntilContextTimeout(term, time.Second, takeoverTimeout, true, func(ctx context.Context) (bool, error) {
+		err := c.takeOver(ctx, term)
+		if err != nil && term.Err() == nil {
 			c.log.Error(err, "Cannot take over yet")
 		}
+		return err == nil, nil
+	}); err != nil {
+		return
 	}
 	gauges, reviews := time.Tick(gaugeInterval), time.Tick(reviewInterval)
 	for {
@@ -48,6 +50,9 @@ func (c *controller) Renewed() { c.keeper.LockRenewed() }
 
 // StandDown leaves Nacos as it is, for the successor.
 func (c *controller) StandDown() {
+	c.role.Lock()
+	defer c.role.Unlock()
+	c.hasLed = false
 	c.keeper.StandDown()
 	c.servers.Close()
 	c.ledger.Reset()
@@ -60,30 +65,34 @@ func (c *controller) pause() {
 	c.keeper.Pause()
 }
 
-func (c *controller) takeOver(term context.Context) error {
+// takeOver prepares within ctx, and then begins the term.
+func (c *controller) takeOver(ctx, term context.Context) error {
+	c.role.Lock()
+	c.hasLed = true
+	c.role.Unlock()
 	started := time.Now()
-	if err := c.catchUp(term); err != nil {
+	if err := c.catchUp(ctx); err != nil {
 		return err
 	}
 	var registrations v1alpha1.InstanceRegistrationList
-	if err := c.client.List(term, &registrations); err != nil {
+	err := c.client.List(ctx, &registrations)
+	if err == nil {
+		err = c.connectAll(ctx, registrations.Items)
+	}
+	plans := make([]lifecycle.Plan, len(registrations.Items))
+	for i := 0; i < len(plans) && err == nil; i++ {
+		plans[i], _, err = c.planner.Plan(ctx, &registrations.Items[i])
+	}
+	if err != nil {
 		return err
 	}
-	if err := c.connectAll(term, registrations.Items); err != nil {
-		return err
+	for _, suspect := range c.keeper.Inherit(registrations.Items, plans) {
+		c.auditor.Suspect(suspect)
 	}
-	inheritance := make([]lease.Inheritance, len(registrations.Items))
-	for i := range registrations.Items {
-		wish, err := c.planner.Wish(term, &registrations.Items[i])
-		if err != nil {
-			return err
-		}
-		inheritance[i] = lease.Inheritance{Stored: &registrations.Items[i], Wish: wish}
-	}
-	c.keeper.TakeOver(inheritance)
+	c.statusWrites.Reset()
 	c.term.Store(&term)
-	c.enqueueEverything(registrations.Items)
-	c.log.Info("Took over", "registrations", len(inheritance), "took", time.Since(started).Round(time.Millisecond).String())
+	c.enqueueEverything()
+	c.log.Info("Took over", "registrations", len(plans), "took", time.Since(started).Round(time.Millisecond).String())
 	return nil
 }
 
@@ -114,31 +123,29 @@ func (c *controller) connectAll(ctx context.Context, registrations []v1alpha1.In
 	return nil
 }
 
-// enqueueEverything makes up for the work that was dropped between terms. It takes the registrations that
-// the keeper was given as well as the present ones, since one may have been deleted in between.
-func (c *controller) enqueueEverything(inherited []v1alpha1.InstanceRegistration) {
-	for _, registrations := range [][]v1alpha1.InstanceRegistration{inherited, c.allRegistrations()} {
-		c.replan(registrations)
-		for i := range registrations {
-			c.generation.add(kube.PodOf(&registrations[i]))
-		}
+// enqueueEverything makes up for the work that was dropped between terms. The keeper knows the
+// registrations that were deleted meanwhile, and the cache those that were created.
+func (c *controller) enqueueEverything() {
+	c.keeper.WakeAll()
+	registrations := c.allRegistrations()
+	c.registrations.add(requestsFor(registrations)...)
+	for i := range registrations {
+		c.generation.add(request(kube.PodOf(&registrations[i])))
 	}
 	for _, pod := range c.pods.All() {
 		if pod.Gated {
-			c.gates.add(pod.Key())
+			c.gates.add(request(pod.Key()))
 		}
 		if len(c.policies.Selecting(pod)) > 0 {
-			c.generation.add(pod.Key())
+			c.generation.add(request(pod.Key()))
 		}
 	}
 	c.recountAll()
 	for _, object := range c.allServers() {
-		c.connections.add(key{Name: object.Name})
+		c.connections.add(request(key{Name: object.Name}))
 	}
 	c.auditor.Review()
-	for _, service := range c.auditor.Following() {
-		c.auditSoon(service)
-	}
+	c.auditSoon(c.auditor.Following()...)
 	c.ledgerChanged(true)
 	if c.nodes.MostLookLost() {
 		c.reportCensus()
@@ -147,9 +154,7 @@ func (c *controller) enqueueEverything(inherited []v1alpha1.InstanceRegistration
 
 // review drops the services and connections that nothing needs any more, and restores a deleted ledger.
 func (c *controller) review() {
-	for _, service := range c.auditor.Review() {
-		c.auditSoon(service)
-	}
+	c.auditSoon(c.auditor.Review()...)
 	// The pool is read first, so that a server created meanwhile is not taken for one that is gone.
 	connections := c.servers.All()
 	needed := map[server.ID]bool{}

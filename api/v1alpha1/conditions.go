@@ -6,7 +6,7 @@ const (
 	// accept a registration, and on a policy while it is valid and no matched pod is blocked by a mistake.
 	ConditionReady = "Ready"
 	// ConditionListed is True while Nacos shows the instance to consumers just as it was registered.
-	// It only reports: no lease or gate depends on it.
+	// It is Unknown until a list has shown that, and while a deregistration has yet to end.
 	ConditionListed = "Listed"
 	// ConditionUpToDate is False while a live lease lacks an edit to the spec. It is absent otherwise.
 	ConditionUpToDate = "UpToDate"
@@ -34,7 +34,9 @@ const (
 	ReasonPortNotFound       = "PortNotFound"
 	ReasonPortNotTCP         = "PortNotTCP"
 	ReasonContainersNotReady = "ContainersNotReady"
+	ReasonOtherGateClosed    = "OtherGateClosed"
 	ReasonNodeLost           = "NodeLost"
+	ReasonNodeShuttingDown   = "NodeShuttingDown"
 	ReasonSuspended          = "Suspended"
 	ReasonAccessDenied       = "AccessDenied"
 	ReasonInvalidSpec        = "InvalidSpec"
@@ -72,6 +74,7 @@ const (
 const (
 	ReasonListed        = "Listed"
 	ReasonNotRegistered = "NotRegistered"
+	ReasonDeregistering = "Deregistering"
 	ReasonUnverified    = "Unverified"
 	ReasonListDenied    = "ListDenied"
 	ReasonOffline       = "Offline"
@@ -86,7 +89,7 @@ const (
 	ReasonEditWaiting = "EditWaiting"
 )
 
-// Reasons on a policy. Its Ready condition also uses ReasonServerNotFound.
+// Reasons on a policy. Its Ready condition also uses ReasonServerNotFound and ReasonEditRefused.
 const (
 	ReasonPolicyActive    = "PolicyActive"
 	ReasonInvalidSelector = "InvalidSelector"
@@ -123,7 +126,7 @@ func WaitingReasons() []string {
 		ReasonPortNotFound, ReasonPortNotTCP, ReasonContainersNotReady, ReasonNodeLost, ReasonSuspended,
 		ReasonAccessDenied, ReasonInvalidSpec, ReasonAddressInUse, ReasonLedgerUnwritable, ReasonServerNotFound,
 		ReasonRegistering, ReasonSecretNotFound, ReasonSecretInvalid, ReasonServerInvalid,
-		ReasonServerUnreachable, ReasonLoginFailed,
+		ReasonServerUnreachable, ReasonLoginFailed, ReasonOtherGateClosed, ReasonNodeShuttingDown,
 	}
 }
 

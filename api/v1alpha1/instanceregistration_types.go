@@ -107,7 +107,8 @@ type InstanceRegistrationStatus struct {
 	// +optional
 	Recoveries int64 `json:"recoveries,omitempty"`
 
-	// Kept is true while KeepServing leaves the entry in Nacos, and the gate open, without a lease.
+	// Kept is true while KeepServing leaves the gate open without a lease. The entry is left in Nacos too,
+	// unless instance is absent.
 	// +optional
 	Kept bool `json:"kept,omitempty"`
 

@@ -37,6 +37,14 @@ type Listing struct {
 	// +optional
 	Metadata map[string]string `json:"metadata,omitempty"`
 
+	// IgnoreReadinessGates names other readiness gates that do not decide whether the pod serves. The pod is
+	// listed only while all the rest are True.
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MaxLength=317
+	// +listType=set
+	// +optional
+	IgnoreReadinessGates []string `json:"ignoreReadinessGates,omitempty"`
+
 	// Lease holds the heartbeat timings.
 	// +kubebuilder:validation:XValidation:rule=`duration(self.heartbeatInterval) >= duration('1s')`,message="must be at least 1s",fieldPath=".heartbeatInterval"
 	// +kubebuilder:validation:XValidation:rule=`duration(self.heartbeatInterval) + duration('1ms') <= duration(self.heartbeatTimeout)`,message="must be below heartbeatTimeout (default 30s)",fieldPath=".heartbeatInterval"
@@ -128,7 +136,7 @@ type LeaseLossAction string
 const (
 	// MarkUnready closes the gate and deregisters.
 	MarkUnready LeaseLossAction = "MarkUnready"
-	// KeepServing leaves the gate open and the entry in Nacos.
+	// KeepServing leaves the gate open and the entry in Nacos. A loss of access removes only the entry.
 	KeepServing LeaseLossAction = "KeepServing"
 )
 

@@ -30,7 +30,8 @@ type RegistrationPolicy struct {
 
 // RegistrationPolicySpec selects pods and says how each is registered.
 type RegistrationPolicySpec struct {
-	// Selector picks pods by label.
+	// Selector picks pods by label. It has at most 32 labels and 32 expressions, each with at most 256 values.
+	// +kubebuilder:validation:XValidation:rule=`(oldSelf.hasValue() && oldSelf.value() == self) || ((!has(self.matchLabels) || size(self.matchLabels) <= 32) && (!has(self.matchExpressions) || (size(self.matchExpressions) <= 32 && self.matchExpressions.all(e, !has(e.values) || size(e.values) <= 256))))`,optionalOldSelf=true,message="must have at most 32 matchLabels and 32 matchExpressions, each with at most 256 values: give the pods one label to select them by"
 	// +kubebuilder:validation:XValidation:rule=`(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)`,message="must not be empty, which would select every pod: set matchLabels or matchExpressions"
 	// +required
 	Selector metav1.LabelSelector `json:"selector"`

@@ -2,16 +2,18 @@ package v1alpha1
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
 )
 
 // PodSelector parses the policy's selector. On an error it selects nothing.
 func (p *RegistrationPolicy) PodSelector() (labels.Selector, error) {
-	selector, err := metav1.LabelSelectorAsSelector(&p.Spec.Selector)
+	selector, err := parseSelector(&p.Spec.Selector)
 	if err != nil {
 		return labels.Nothing(), err
 	}
@@ -19,6 +21,23 @@ func (p *RegistrationPolicy) PodSelector() (labels.Selector, error) {
 		return labels.Nothing(), errors.New("the selector is empty")
 	}
 	return selector, nil
+}
+
+// parseSelector gives only the start of the first error. The library words one error for each bad value
+// and joins them all, which takes minutes for a selector that was stored before there were limits.
+func parseSelector(selector *metav1.LabelSelector) (labels.Selector, error) {
+	for _, expression := range selector.MatchExpressions {
+		for _, value := range expression.Values {
+			if problems := validation.IsValidLabelValue(value); len(problems) > 0 {
+				return nil, fmt.Errorf("the value %.64q of %.64q is not valid: %.200s", value, expression.Key, problems[0])
+			}
+		}
+	}
+	parsed, err := metav1.LabelSelectorAsSelector(selector)
+	if err != nil {
+		return nil, fmt.Errorf("%.400s", err.Error())
+	}
+	return parsed, nil
 }
 
 // Allows reports whether a Kubernetes namespace with these labels may publish the target.
@@ -35,7 +54,7 @@ func (r *AccessRule) selects(namespace labels.Labels) bool {
 	if r.NamespaceSelector == nil {
 		return true
 	}
-	selector, err := metav1.LabelSelectorAsSelector(r.NamespaceSelector)
+	selector, err := parseSelector(r.NamespaceSelector)
 	return err == nil && selector.Matches(namespace)
 }
 

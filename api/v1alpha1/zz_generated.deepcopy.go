@@ -265,6 +265,11 @@ func (in *Listing) DeepCopyInto(out *Listing) {
 			(*out)[key] = val
 		}
 	}
+	if in.IgnoreReadinessGates != nil {
+		in, out := &in.IgnoreReadinessGates, &out.IgnoreReadinessGates
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	in.Lease.DeepCopyInto(&out.Lease)
 }
 

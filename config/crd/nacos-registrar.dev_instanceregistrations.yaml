@@ -113,6 +113,16 @@ spec:
                 required:
                 - port
                 type: object
+              ignoreReadinessGates:
+                description: |-
+                  IgnoreReadinessGates names other readiness gates that do not decide whether the pod serves. The pod is
+                  listed only while all the rest are True.
+                items:
+                  maxLength: 317
+                  type: string
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: set
               lease:
                 default:
                   deleteTimeout: 60s
@@ -450,8 +460,9 @@ spec:
                 - weight
                 type: object
               kept:
-                description: Kept is true while KeepServing leaves the entry in Nacos,
-                  and the gate open, without a lease.
+                description: |-
+                  Kept is true while KeepServing leaves the gate open without a lease. The entry is left in Nacos too,
+                  unless instance is absent.
                 type: boolean
               observedGeneration:
                 format: int64

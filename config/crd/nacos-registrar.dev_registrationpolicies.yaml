@@ -142,7 +142,8 @@ spec:
                 - Automatic
                 type: string
               selector:
-                description: Selector picks pods by label.
+                description: Selector picks pods by label. It has at most 32 labels
+                  and 32 expressions, each with at most 256 values.
                 properties:
                   matchExpressions:
                     description: matchExpressions is a list of label selector requirements.
@@ -188,6 +189,14 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
                 x-kubernetes-validations:
+                - message: 'must have at most 32 matchLabels and 32 matchExpressions,
+                    each with at most 256 values: give the pods one label to select
+                    them by'
+                  optionalOldSelf: true
+                  rule: (oldSelf.hasValue() && oldSelf.value() == self) || ((!has(self.matchLabels)
+                    || size(self.matchLabels) <= 32) && (!has(self.matchExpressions)
+                    || (size(self.matchExpressions) <= 32 && self.matchExpressions.all(e,
+                    !has(e.values) || size(e.values) <= 256))))
                 - message: 'must not be empty, which would select every pod: set matchLabels
                     or matchExpressions'
                   rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions)
@@ -223,6 +232,16 @@ spec:
                     required:
                     - port
                     type: object
+                  ignoreReadinessGates:
+                    description: |-
+                      IgnoreReadinessGates names other readiness gates that do not decide whether the pod serves. The pod is
+                      listed only while all the rest are True.
+                    items:
+                      maxLength: 317
+                      type: string
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: set
                   lease:
                     default:
                       deleteTimeout: 60s

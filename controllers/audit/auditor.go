@@ -30,6 +30,8 @@ const (
 	secondLook = 6 * time.Second
 	// listsPerSecond bounds the lists to all servers together.
 	listsPerSecond = 25
+	// maxLookUps bounds the offline entries that are read one by one after a list. Each list picks anew.
+	maxLookUps = 50
 )
 
 // Auditor lists one service at a time.
@@ -50,15 +52,25 @@ type Auditor struct {
 
 // sighting is what lists have shown of a service.
 type sighting struct {
+	// written is false until something of ours was, or may have been, written to it.
+	written bool
 	// cleanAt is when one last showed nothing of ours.
 	cleanAt time.Time
+	// suspects may have been left in it.
+	suspects []*lease.Entry
 	// size is the number of entries in the latest that succeeded, whoever wrote them, or of our leases if greater.
 	size int
 }
 
-// Follow adds a service to those that are read back now and again, and returns its size when last listed.
+// Follow notes a write to a service, which is then read back now and again. It returns its size when last listed.
 func (a *Auditor) Follow(service server.Service) (size int) {
-	return a.note(service, func(s *sighting) { s.cleanAt = time.Time{} }).size
+	return a.note(service, func(s *sighting) { s.written, s.cleanAt = true, time.Time{} }).size
+}
+
+// Suspect notes an entry that may have been left in Nacos. If its service cannot be listed for lack of
+// rights, the sweep goes by this address alone.
+func (a *Auditor) Suspect(entry *lease.Entry) {
+	a.note(entry.Service, func(s *sighting) { s.suspects = append(s.suspects, entry) })
 }
 
 func (a *Auditor) note(service server.Service, change func(*sighting)) sighting {
@@ -97,7 +109,12 @@ func (a *Auditor) Review() (added []server.Service) {
 	inUse := a.Keeper.Services()
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.Ledger.Prune(inUse, func(service server.Service) time.Time { return a.followed[service].cleanAt })
+	a.Ledger.Prune(inUse, func(service server.Service) time.Time {
+		if seen := a.followed[service]; seen.written {
+			return seen.cleanAt
+		}
+		return time.Now() // Nothing of ours can be there, whether or not a list may show that.
+	})
 	for service := range a.Ledger.Services() {
 		inUse[service] = true
 	}
@@ -150,36 +167,50 @@ func (a *Auditor) audit(ctx context.Context, service server.Service, connection 
 		connection.Recheck()
 		return false
 	}
-	shown := byAddress(entries)
+	shown, lookUps := byAddress(entries), maxLookUps
 	settled := true
 	for _, holding := range holdings {
 		finding := denied
 		if err == nil {
 			finding = compare(holding.Entry, a.Keeper.Installation, shown[holding.Entry.Address])
 		}
-		if tooSoon := listedAt.Sub(holding.Since) < lease.ListLag; (tooSoon && finding != listed) || !a.Keeper.Report(holding, finding) {
+		tooSoon := listedAt.Sub(holding.Since) < lease.ListLag
+		if finding == offline && !tooSoon && lookUps > 0 {
+			if finding = lookUp(ctx, connection, holding.Entry); finding != lease.Missing {
+				lookUps--
+			}
+		}
+		if (tooSoon && finding != listed) || !a.Keeper.Report(holding, finding) {
 			settled = false
 		}
 	}
-	if err != nil {
-		return settled
-	}
-	return a.sweep(ctx, service, shown, listedAt) && settled
+	return a.sweep(ctx, service, shown, listedAt, err == nil) && settled
 }
 
-// sweep goes by the installation's mark and the address alone, since Nacos can show an earlier pod's UID.
-func (a *Auditor) sweep(ctx context.Context, service server.Service, shown map[netip.AddrPort][]nacos.Entry, listedAt time.Time) bool {
-	log := logr.FromContextOrDiscard(ctx).WithValues("server", service.Server.Name, "service", service.Name)
-	verdicts := map[lease.Verdict]int{}
+// sweep removes the entries of ours that no registration holds. In a list, those are known by the
+// installation's mark alone, since Nacos can show an earlier pod's UID. Without one, the suspects must do.
+func (a *Auditor) sweep(ctx context.Context, service server.Service, shown map[netip.AddrPort][]nacos.Entry, listedAt time.Time, readable bool) bool {
+	var ours []*lease.Entry
+	a.note(service, func(s *sighting) { ours, s.suspects = s.suspects, nil })
+	if readable {
+		ours = nil
+	}
 	for address, entries := range shown {
 		for _, entry := range entries {
-			if entry.Metadata[nacos.InstallationKey] != a.Keeper.Installation {
-				continue
+			if entry.Metadata[nacos.InstallationKey] == a.Keeper.Installation {
+				ours = append(ours, &lease.Entry{Service: service, Address: address, Persistent: !entry.Ephemeral})
 			}
-			verdict, err := a.Keeper.Evict(service, address, !entry.Ephemeral, listedAt)
-			if verdicts[verdict]++; err != nil {
-				log.Error(err, "Cannot remove an orphan", "address", address)
-			}
+		}
+	}
+	log := logr.FromContextOrDiscard(ctx).WithValues("server", service.Server.Name, "service", service.Name)
+	verdicts := map[lease.Verdict]int{}
+	for _, entry := range ours {
+		verdict, err := a.Keeper.Evict(service, entry.Address, entry.Persistent, listedAt)
+		if verdicts[verdict]++; err != nil {
+			log.Error(err, "Cannot remove an orphan", "address", entry.Address)
+		}
+		if verdict == lease.Undecided && !readable && !errors.Is(err, registrar.ErrUnauthorized) {
+			a.Suspect(entry)
 		}
 	}
 	if removed := verdicts[lease.Removed]; removed > 0 {
@@ -187,7 +218,7 @@ func (a *Auditor) sweep(ctx context.Context, service server.Service, shown map[n
 		metrics.OrphansRemoved.WithLabelValues(service.Server.Name).Add(float64(removed))
 		a.OnSwept(service, removed)
 	}
-	if len(verdicts) == 0 {
+	if readable && len(ours) == 0 {
 		a.note(service, func(s *sighting) { s.cleanAt = listedAt })
 	}
 	return verdicts[lease.Undecided] == 0

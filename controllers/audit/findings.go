@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"context"
 	"maps"
 	"math"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
 	"nacos-registrar.dev/nacos-registrar/controllers/lease"
+	"nacos-registrar.dev/nacos-registrar/controllers/server"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
 )
 
@@ -23,7 +25,7 @@ var (
 	offline = kube.Because(v1alpha1.ReasonOffline,
 		"Nacos does not show the instance to consumers, which is what taking it offline does. Put it online in the Nacos console.")
 	offlineOrRemoved = kube.Because(v1alpha1.ReasonOffline,
-		"Nacos does not show the instance to consumers. If it was taken offline, put it online in the Nacos console; if it was removed, raise spec.lifecycle.")
+		"Nacos does not show the instance to consumers, and will not say why. If it was taken offline, put it online in the Nacos console; if it was removed, raise spec.lifecycle.")
 	duplicate   = kube.Because(v1alpha1.ReasonDuplicate, "The address is listed twice, because the app also registers itself. %s", stopSelfRegistration)
 	overwritten = kube.Because(v1alpha1.ReasonDuplicate,
 		"Another client registered the same address over ours. %s Then raise spec.lifecycle.", stopSelfRegistration)
@@ -36,8 +38,6 @@ var (
 // compare judges our entry by what Nacos lists at its address.
 func compare(ours *lease.Entry, installation string, shown []nacos.Entry) kube.Cause {
 	switch {
-	case len(shown) == 0 && ours.Persistent:
-		return offlineOrRemoved
 	case len(shown) == 0:
 		return offline
 	case len(shown) > 1:
@@ -62,6 +62,18 @@ func compare(ours *lease.Entry, installation string, shown []nacos.Entry) kube.C
 		}
 	}
 	return edited("Nacos shows metadata that was not registered")
+}
+
+// lookUp tells an entry that is offline from one that is missing, since a list leaves out both.
+func lookUp(ctx context.Context, connection *server.Connection, ours *lease.Entry) kube.Cause {
+	switch held, err := connection.Client().Holds(ctx, ours.Service.Service, ours.Address); {
+	case err != nil:
+		return offlineOrRemoved
+	case held:
+		return offline
+	default:
+		return lease.Missing
+	}
 }
 
 func edited(what string, args ...any) kube.Cause {

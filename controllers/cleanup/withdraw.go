@@ -39,11 +39,13 @@ func (j *Job) withdrawAll(ctx context.Context, registrations []v1alpha1.Instance
 	errs := []error{err}
 
 	persistent := record.Services()
-	stored := map[server.Service][]*lease.Entry{}
+	stored, suspects := map[server.Service][]*lease.Entry{}, map[server.Service][]*lease.Entry{}
 	for i := range registrations {
 		if entry := lease.StoredEntry(&registrations[i]); entry != nil {
 			stored[entry.Service] = append(stored[entry.Service], entry)
 			persistent[entry.Service] = persistent[entry.Service] || entry.Persistent
+		} else if entry := lease.LastEntry(&registrations[i]); entry != nil {
+			suspects[entry.Service] = append(suspects[entry.Service], entry)
 		}
 	}
 	checked := map[server.ID]error{}
@@ -53,7 +55,7 @@ func (j *Job) withdrawAll(ctx context.Context, registrations []v1alpha1.Instance
 		}
 		err := checked[service.Server]
 		if err == nil {
-			err = j.withdrawService(ctx, pool.Get(service.Server).Client(), service, stored[service])
+			err = j.withdrawService(ctx, pool.Get(service.Server).Client(), service, stored[service], suspects[service])
 		}
 		if err != nil && persistent[service] {
 			errs = append(errs, fmt.Errorf("persistent entries may be left in service %q at %s: %s; run the clean-up again when Nacos answers",
@@ -76,13 +78,17 @@ func check(ctx context.Context, pool *server.Pool, id server.ID) error {
 	return err
 }
 
-func (j *Job) withdrawService(ctx context.Context, client *nacos.Client, service server.Service, stored []*lease.Entry) error {
+// withdrawService takes the suspects, which may never have been sent, only where no list can tell.
+func (j *Job) withdrawService(ctx context.Context, client *nacos.Client, service server.Service, stored, suspects []*lease.Entry) error {
 	entries := map[netip.AddrPort]*lease.Entry{}
 	shown, listErr := client.List(ctx, service.Service)
 	for _, entry := range shown {
 		if address, ok := audit.Address(entry); ok && entry.Metadata[nacos.InstallationKey] == j.InstallationID {
 			entries[address] = &lease.Entry{Service: service, Address: address, Persistent: !entry.Ephemeral}
 		}
+	}
+	if listErr != nil {
+		stored = slices.Concat(suspects, stored)
 	}
 	for _, entry := range stored {
 		entries[entry.Address] = entry

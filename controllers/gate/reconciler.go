@@ -20,7 +20,25 @@ import (
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
 	"nacos-registrar.dev/nacos-registrar/controllers/pods"
 	"nacos-registrar.dev/nacos-registrar/controllers/policy"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
+	"nacos-registrar.dev/nacos-registrar/internal/selectors"
 )
+
+// Verdict is what a gate should be. The zero value leaves it alone.
+type Verdict lifecycle.Verdict
+
+// Released opens a gate that nothing stands behind any more.
+var Released = Verdict(lifecycle.Released)
+
+// The messages name no cause, so that a gate is written only when it moves.
+var messages = map[string]string{
+	v1alpha1.GateRegistered:          "The pod is registered in Nacos.",
+	v1alpha1.GatePolicyRegistered:    "The pod is registered in Nacos.",
+	v1alpha1.GateNotRegistered:       "The pod is not registered in Nacos. kubectl get ireg, or kubectl nacos explain, says why.",
+	v1alpha1.GatePolicyNotRegistered: "The pod is not registered in Nacos. kubectl get ireg, or kubectl nacos explain, says why.",
+	v1alpha1.GateRegistrationDeleted: "The pod's last InstanceRegistration was deleted. Create another to make it ready.",
+	v1alpha1.GateReleased:            "Nothing registers this pod in Nacos any more, so the gate no longer holds it back.",
+}
 
 // Reconciler keeps one pod's gate at a time.
 type Reconciler struct {
@@ -28,7 +46,8 @@ type Reconciler struct {
 	Live     client.Reader
 	Policies *policy.Index
 
-	writes kube.Writes
+	writes    kube.Writes
+	selectors selectors.Cache
 }
 
 // Reconcile takes a pod's key.
@@ -59,7 +78,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, key types.NamespacedName) (r
 		return reconcile.Result{}, err
 	}
 	r.writes.Record(written)
-	logr.FromContextOrDiscard(ctx).V(1).Info("Gate changed", "namespace", key.Namespace, "pod", key.Name, "reason", verdict.Reason)
+	logr.FromContextOrDiscard(ctx).V(1).Info("Gate changed", "reason", verdict.Reason)
 	return reconcile.Result{}, nil
 }
 
@@ -77,11 +96,11 @@ func (r *Reconciler) judge(ctx context.Context, pod *pods.Pod) (Verdict, error) 
 	}
 	pending := 0
 	for _, selecting := range r.Policies.Selecting(pod) {
-		if policy.RegistrationFor(selecting, pod, all) == nil {
+		if lifecycle.RegistrationFor(selecting, pod, all) == nil {
 			pending++
 		}
 	}
-	return decide(pod, registrations, pending), nil
+	return Verdict(lifecycle.Gate(pod, registrations, min(pending, lifecycle.RoomForPolicies(all)))), nil
 }
 
 // selectedAfterAll asks the API server, because the replica whose webhook added the gate may know of a
@@ -92,10 +111,7 @@ func (r *Reconciler) selectedAfterAll(ctx context.Context, pod *pods.Pod) (bool,
 	}
 	var policies v1alpha1.RegistrationPolicyList
 	err := r.Live.List(ctx, &policies, client.InNamespace(pod.Namespace))
-	return slices.ContainsFunc(policies.Items, func(p v1alpha1.RegistrationPolicy) bool {
-		selector, _ := p.PodSelector() // An invalid one selects nothing.
-		return p.DeletionTimestamp == nil && selector.Matches(pod.LabelSet)
-	}), err
+	return slices.ContainsFunc(policies.Items, func(p v1alpha1.RegistrationPolicy) bool { return r.selectors.Selects(&p, pod.LabelSet) }), err
 }
 
 type gatePatch struct {

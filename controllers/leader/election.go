@@ -32,6 +32,7 @@ const (
 // Candidate is what a replica does with the lock.
 type Candidate interface {
 	// Lead acts until the term ends. It must leave held leases beating when it returns.
+	// Returning sooner gives the lock up, so that another replica can try.
 	Lead(term context.Context)
 	// Renewed is called whenever the lock has been made fresh.
 	Renewed()
@@ -51,6 +52,7 @@ type Election struct {
 	// passed to another. It reveals a successor that came and went while we were cut off.
 	generation int
 	complaints rate.Sometimes
+	vigil      vigil
 }
 
 // Fresh reports whether no other replica can hold the lock. It reads the clock, and so is false at
@@ -65,19 +67,16 @@ func (e *Election) Fresh() bool {
 
 // Start campaigns until the context ends, and then hands over.
 func (e *Election) Start(ctx context.Context) error {
-	if e.Lock == nil {
-		e.lead(ctx)
-		e.Candidate.StandDown()
-		return nil
-	}
 	e.generation, e.complaints.Interval = -1, time.Minute
+	go e.vigil.keep(ctx)
 	for ctx.Err() == nil {
-		if err := e.campaign(ctx); err != nil {
+		pause, err := e.campaign(ctx)
+		if err != nil {
 			return err
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(retryPeriod / 2):
+		case <-time.After(pause):
 		}
 	}
 	// Requests in flight end first, so that none of ours lands after one of the successor's.
@@ -87,7 +86,12 @@ func (e *Election) Start(ctx context.Context) error {
 }
 
 // campaign runs one elector, which ends with its term, or as a standby when it cannot read the lock.
-func (e *Election) campaign(parent context.Context) error {
+// It returns how long to wait before the next.
+func (e *Election) campaign(parent context.Context) (time.Duration, error) {
+	if e.Lock == nil {
+		e.lead(parent)
+		return retryPeriod, nil
+	}
 	// client-go logs each attempt; the lines below say all that matters once.
 	ctx, cancel := context.WithCancel(klog.NewContext(parent, logr.Discard()))
 	defer cancel()
@@ -101,14 +105,21 @@ func (e *Election) campaign(parent context.Context) error {
 		},
 	})
 	if err != nil {
-		return err
+		return 0, err
 	}
 	go elector.Run(ctx)
 
 	select {
 	case term := <-won:
 		e.lead(logr.NewContext(term, e.Log))
+		gaveUp := term.Err() == nil
+		cancel()
 		<-over
+		if gaveUp && !lock.deposed {
+			e.Log.Info("Giving the lock up, so that another replica can take over")
+			e.resign(parent)
+			return lockDuration, nil
+		}
 		if !lock.deposed && parent.Err() == nil {
 			e.Log.Info("Cannot renew the lock; held leases keep beating, and nothing else changes")
 			metrics.StaticForAPI.Set(1)
@@ -120,7 +131,7 @@ func (e *Election) campaign(parent context.Context) error {
 		e.Candidate.StandDown()
 		metrics.StaticForAPI.Set(0)
 	}
-	return nil
+	return retryPeriod / 2, nil
 }
 
 func (e *Election) lead(term context.Context) {

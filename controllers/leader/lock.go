@@ -20,8 +20,11 @@ type observedLock struct {
 }
 
 func (l *observedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	e, asked := l.election, time.Now()
 	record, raw, err := l.Interface.Get(ctx)
-	e := l.election
+	if err == nil && record.HolderIdentity != l.Identity() {
+		e.vigil.saw(record)
+	}
 	held := e.generation >= 0
 	switch {
 	case err != nil:
@@ -37,6 +40,7 @@ func (l *observedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRec
 		l.abort()
 		return nil, nil, context.Canceled
 	}
+	e.vigil.looked(asked)
 	return record, raw, err
 }
 
@@ -60,6 +64,7 @@ func (l *observedLock) write(ctx context.Context, record resourcelock.LeaderElec
 	}
 	l.election.generation = record.LeaderTransitions
 	l.election.renewed.Store(&sent)
+	l.election.vigil.looked(sent)
 	l.election.Candidate.Renewed()
 	return nil
 }

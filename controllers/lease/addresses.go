@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
-	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
 )
 
@@ -37,30 +37,25 @@ type slot struct {
 	leftAt, restUntil time.Time
 }
 
-// departure says how an entry left its address.
-type departure struct{ requested, uncertain bool }
-
-func (k *Keeper) slot(service nacos.Service, address netip.AddrPort) *slot {
-	name := nameOf(service)
+func (k *Keeper) slotOf(entry *Entry) *slot {
+	name := nameOf(entry.Service.Service)
 	if k.slots[name] == nil {
 		k.slots[name] = map[netip.AddrPort]*slot{}
 	}
-	if k.slots[name][address] == nil {
-		k.slots[name][address] = &slot{}
+	if k.slots[name][entry.Address] == nil {
+		k.slots[name][entry.Address] = &slot{}
 	}
-	return k.slots[name][address]
+	return k.slots[name][entry.Address]
 }
 
-// occupy makes the record the holder of the entry's address, or says who is in its way.
-func (k *Keeper) occupy(r *record, entry *Entry) kube.Cause {
-	s := k.slot(entry.Service.Service, entry.Address)
+// inUse says who keeps a record from listing an entry here.
+func (s *slot) inUse(r *record, entry *Entry) lifecycle.Cause {
 	for _, holder := range s.holders {
-		if holder.held.Pod == entry.Pod && holder.held.Service.Server.URL != entry.Service.Server.URL {
+		if holder == r || (holder.held.Pod == entry.Pod && holder.held.Service.Server.URL != entry.Service.Server.URL) {
 			continue
 		}
-		s.waiters.add(r)
-		if holder.mustLeave() {
-			return kube.Because(v1alpha1.ReasonAddressInUse,
+		if holder.decision.Deregistering || holder.plan.Goal != lifecycle.List {
+			return lifecycle.Because(v1alpha1.ReasonAddressInUse,
 				"%s in service %q is still being deregistered for its last holder. This passes by itself.", entry.Address, entry.Service.Name)
 		}
 		// Another namespace's names are not this tenant's to read.
@@ -68,70 +63,71 @@ func (k *Keeper) occupy(r *record, entry *Entry) kube.Cause {
 		if holder.key.Namespace == r.key.Namespace {
 			who = "registration " + holder.key.Name
 		}
-		return kube.Because(v1alpha1.ReasonAddressInUse,
+		return lifecycle.Because(v1alpha1.ReasonAddressInUse,
 			"%s in service %q is held by %s. Delete one of the two, or give this one another port or service.",
 			entry.Address, entry.Service.Name, who)
 	}
-	if s.sweeping {
-		s.waiters.add(r)
-		r.settling = r.wish.Prepared
-		return registering
-	}
-	s.holders, r.held = append(s.holders, r), entry
-	return kube.Cause{}
+	return lifecycle.Cause{}
 }
 
-// vacate gives up the record's address.
-func (k *Keeper) vacate(r *record, how departure) {
-	entry := r.held
-	s := k.slot(entry.Service.Service, entry.Address)
+// occupy makes the record a holder of the entry's address, and reports whether that was free.
+func (k *Keeper) occupy(r *record, entry *Entry) bool {
+	s := k.slotOf(entry)
+	if s.inUse(r, entry).Present() || s.sweeping || time.Now().Before(s.restUntil) {
+		return false
+	}
+	s.holders, r.held, r.heldFor = append(s.holders, r), entry, r.plan.UID
+	return true
+}
+
+// vacate gives up the record's address, and offers it to those that wait.
+func (k *Keeper) vacate(r *record) {
+	entry, s := r.held, k.slotOf(r.held)
 	s.holders = slices.DeleteFunc(s.holders, func(holder *record) bool { return holder == r })
-	r.held, r.sent, r.client, r.resumeBy = nil, false, nil, time.Time{}
-	if how.requested {
-		// If another holder's server is the same Nacos under another URL, its entry has just gone too.
-		for _, twin := range s.holders {
-			twin.renew = twin.lease != nil
-			s.waiters.add(twin)
+	r.held, r.heldFor, r.client, r.lease, r.twinLeft = nil, "", nil, nil, false
+	k.wakeWaiters(&s.waiters)
+	k.forgetIfIdle(entry)
+}
+
+// noteDeparture remembers a deregistration, which was by a holder or else by the sweep.
+func (k *Keeper) noteDeparture(entry *Entry, by *record, err error) {
+	s := k.slotOf(entry)
+	if s.leftAt = time.Now(); err != nil {
+		s.restUntil = s.leftAt.Add(restPeriod)
+	}
+	for _, twin := range s.holders {
+		if twin != by {
+			twin.twinLeft = true
+			k.wake(twin.key)
 		}
 	}
-	k.reopen(entry, s, how)
+	time.AfterFunc(departureMemory, func() {
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		k.forgetIfIdle(entry)
+	})
 }
 
-// removedByTwin reports whether a deregistration for another server may have removed the record's entry.
-func (k *Keeper) removedByTwin(r *record) bool {
-	s := k.slot(r.held.Service.Service, r.held.Address)
-	return (s.leftAt.After(r.leasedAt) && time.Since(s.leftAt) < departureMemory) ||
-		slices.ContainsFunc(s.holders, func(twin *record) bool { return twin != r && twin.busy && twin.mustLeave() })
-}
-
-// reopen offers an address to those that wait for it, and forgets it once nothing more is to be known.
-func (k *Keeper) reopen(entry *Entry, s *slot, how departure) {
-	if how.uncertain {
-		s.restUntil = time.Now().Add(restPeriod)
+// twinOf reports a twin's deregistration until a decision that can act on it has been told.
+func (k *Keeper) twinOf(r *record) lifecycle.Twin {
+	switch {
+	case r.twinLeft:
+		r.twinLeft = r.inFlight != lifecycle.None
+		return lifecycle.TwinLeft
+	case slices.ContainsFunc(k.slotOf(r.held).holders, func(twin *record) bool { return twin != r && twin.inFlight == lifecycle.Deregister }):
+		return lifecycle.TwinLeaving
+	default:
+		return lifecycle.TwinQuiet
 	}
-	name, address := nameOf(entry.Service.Service), entry.Address
-	if how.requested {
-		s.leftAt = time.Now()
-		time.AfterFunc(departureMemory, func() {
-			k.mu.Lock()
-			defer k.mu.Unlock()
-			k.forgetIfIdle(name, address)
-		})
-	}
-	k.wake(&s.waiters)
-	k.forgetIfIdle(name, address)
 }
 
-func (k *Keeper) forgetIfIdle(name serviceName, address netip.AddrPort) {
-	s := k.slots[name][address]
+func (k *Keeper) forgetIfIdle(entry *Entry) {
+	name := nameOf(entry.Service.Service)
+	s := k.slots[name][entry.Address]
 	if s == nil || len(s.holders) > 0 || s.sweeping || time.Since(s.leftAt) < departureMemory {
 		return
 	}
-	if delete(k.slots[name], address); len(k.slots[name]) == 0 {
+	if delete(k.slots[name], entry.Address); len(k.slots[name]) == 0 {
 		delete(k.slots, name)
 	}
-}
-
-func (k *Keeper) restLeft(entry *Entry) time.Duration {
-	return time.Until(k.slot(entry.Service.Service, entry.Address).restUntil)
 }

@@ -1,10 +1,9 @@
-// Package lease holds every lease of the controller, and sends every registration and deregistration.
+// Package lease carries out the reconciler's decisions in Nacos. It decides nothing itself.
 //
-// A reconciler states a [Wish] for each registration and returns at once. The [Keeper] works toward it
-// with at most one request in flight per registration, in queues of their own for each server, and
-// reports a [State]. It reads and writes nothing in Kubernetes, so neither a slow API server nor a lapsed
-// lock can delay a heartbeat.
+// [Keeper.Observe] reports the facts about one registration's lease, and [Keeper.Act] starts what
+// [lifecycle.Decide] made of them. Neither waits for Nacos: a request runs in a goroutine of its own, and its
+// reply wakes the reconciler, as does the lease's Done. The keeper also holds what registrations share: the
+// addresses, and each server's budget of requests. It reads and writes nothing in Kubernetes.
 //
-// One mutex guards everything, and is never held across a request. decide.go has the rules,
-// requests.go carries them out, and addresses.go keeps one holder per address.
+// One mutex guards everything, and is never held across a request.
 package lease

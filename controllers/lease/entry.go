@@ -11,6 +11,7 @@ import (
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/server"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
 	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
 )
@@ -55,10 +56,18 @@ func ServiceOf(spec *v1alpha1.InstanceRegistrationSpec, serverURL string) server
 	}
 }
 
-// StoredEntry returns the entry that a registration's status says Nacos holds, or nil.
+// StoredEntry returns the entry that a registration's status says Nacos may hold, or nil.
 func StoredEntry(object *v1alpha1.InstanceRegistration) *Entry {
+	if lifecycle.Claim(&object.Status) == nil {
+		return nil
+	}
+	return LastEntry(object)
+}
+
+// LastEntry returns the entry in a registration's status, whether or not it was ever sent, or nil.
+func LastEntry(object *v1alpha1.InstanceRegistration) *Entry {
 	status := &object.Status
-	if status.Instance == nil || (status.Phase != v1alpha1.PhaseRegistered && !status.Kept) {
+	if status.Instance == nil {
 		return nil
 	}
 	address, err := netip.ParseAddrPort(status.Instance.Address)
@@ -88,36 +97,58 @@ func (e *Entry) Instance() *v1alpha1.Instance {
 
 // StoredIn reports whether the status holds what a withdrawal of this entry would need.
 func (e *Entry) StoredIn(status *v1alpha1.InstanceRegistrationStatus) bool {
-	return status.Instance != nil && status.Pod.UID == e.Pod &&
-		status.Instance.ServerURL == e.Service.Server.URL && status.Instance.Address == e.Address.String()
+	return status.Pod.UID == e.Pod && e.is(status.Instance)
+}
+
+func (e *Entry) is(stored *v1alpha1.Instance) bool {
+	return stored != nil && stored.ServerURL == e.Service.Server.URL && stored.Address == e.Address.String()
 }
 
 // Validate returns what the adapter would refuse.
 func (e *Entry) Validate(installation string) error {
-	return nacos.Validate(e.options(installation), e.registration())
+	return nacos.Validate(e.options(nacos.Options{Installation: installation}), e.registration())
 }
 
 // Published returns the metadata that goes out, with our marks and the timings.
 func (e *Entry) Published(installation string) map[string]string {
-	return nacos.PublishedMetadata(e.options(installation), e.registration().Instance)
+	return nacos.PublishedMetadata(e.options(nacos.Options{Installation: installation}), e.registration().Instance)
 }
 
 // Withdraw sends one deregistration, if permit is nil or agrees. In a running controller only the keeper
 // may, since it knows the holders.
 func (e *Entry) Withdraw(ctx context.Context, client *nacos.Client, permit func() error) error {
-	options := e.options("")
-	options.Permit = permit
-	adapter, err := nacos.NewRegistrar(client, options)
+	adapter, err := e.adapter(client, nacos.Options{Permit: permit})
 	if err != nil {
 		return err
 	}
 	return adapter.Withdraw(ctx, e.registration())
 }
 
-func (e *Entry) options(installation string) nacos.Options {
-	return nacos.Options{
-		Service: e.Service.Service, PortName: portName, Persistent: e.Persistent, Timings: e.Timings, Installation: installation,
+func (e *Entry) resume(client *nacos.Client, options nacos.Options) (registrar.InstanceLease, error) {
+	adapter, err := e.adapter(client, options)
+	if err != nil {
+		return nil, err
 	}
+	return adapter.Resume(context.Background(), e.registration())
+}
+
+// adapter is the contract, with both of its additions.
+type adapter interface {
+	registrar.InstanceRegistrar
+	registrar.Resumer
+	registrar.Withdrawer
+}
+
+func (e *Entry) adapter(client *nacos.Client, options nacos.Options) (adapter, error) {
+	if client == nil {
+		return nil, errNoConnection
+	}
+	return nacos.NewRegistrar(client, e.options(options))
+}
+
+func (e *Entry) options(options nacos.Options) nacos.Options {
+	options.Service, options.PortName, options.Persistent, options.Timings = e.Service.Service, portName, e.Persistent, e.Timings
+	return options
 }
 
 func (e *Entry) registration() registrar.Registration {

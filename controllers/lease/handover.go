@@ -1,7 +1,7 @@
 package lease
 
 import (
-	"context"
+	"maps"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -10,102 +10,101 @@ import (
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
-	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
+	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
 )
 
-// Inheritance is a registration as the last leader stored it, and what it should be now.
-type Inheritance struct {
-	Stored *v1alpha1.InstanceRegistration
-	Wish   Wish
-}
-
-// TakeOver begins a term with every registration there is. All holders are known before any request is
-// sent. What the keeper still remembers from an earlier term is newer than status, and stands.
-func (k *Keeper) TakeOver(all []Inheritance) {
+// Inherit begins a term with every registration there is, so all holders are known before any request is sent.
+// What the keeper still remembers from an earlier term is newer than status, and stands. It returns the
+// entries that the last leader may have registered without storing that, which are left to the sweep.
+func (k *Keeper) Inherit(registrations []v1alpha1.InstanceRegistration, plans []lifecycle.Plan) (suspects []*Entry) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-
-	present := make(map[types.NamespacedName]bool, len(all))
 	outdated := map[*record]*Entry{}
-	for _, each := range all {
-		key := client.ObjectKeyFromObject(each.Stored)
-		present[key] = true
-		r, isNew := k.recordFor(key, each.Wish)
-		k.setWish(r, each.Wish)
-		if !isNew {
+	for i := range registrations {
+		stored, plan := &registrations[i], plans[i]
+		r := k.recordOf(client.ObjectKeyFromObject(stored))
+		if r.plan.UID != "" || r.held != nil {
 			continue
 		}
-		r.restore(&each.Stored.Status)
-		switch entry := StoredEntry(each.Stored); {
-		case entry == nil:
-		case r.wanted() && entry.sameEndpoint(r.wish.Entry):
-			if k.inherit(r, entry) && each.Stored.Status.Phase == v1alpha1.PhaseRegistered {
-				r.resumeBy = time.Now().Add(entry.Timings.WithDefaults().HeartbeatTimeout)
-			}
+		r.plan, r.decision.State, r.listed = plan, lifecycle.Restore(stored), storedFinding(&stored.Status)
+		entry := LastEntry(stored)
+		current := entry != nil && entry.Pod == plan.Pod && entry.Address == plan.Address
+		switch suspect := lifecycle.MayHaveRegistered(&stored.Status, plan); {
+		case entry == nil || (r.decision.Stage == lifecycle.Absent && !suspect):
+			r.decision.Stage = lifecycle.Absent
+		case suspect && current:
+			suspects = append(suspects, entry)
+		case current && plan.Goal == lifecycle.List:
+			k.inherit(r, entry)
 		default:
 			outdated[r] = entry
 		}
 	}
-	// After a crash two statuses can name one address. It goes to the pod that still has it, and the
-	// other's withdrawal, which would remove that pod, is dropped.
+	// Two statuses can name one address. It goes to the pod that still has it, and the other's
+	// deregistration, which would remove that pod, is dropped.
 	for r, entry := range outdated {
 		k.inherit(r, entry)
 	}
+	for _, r := range k.records {
+		r.decision.Since = time.Now() // Time without the lock does not count against a deregistration.
+	}
+	k.standIn(nil, nil)
+	k.active = true
+	return suspects
+}
 
-	for key, r := range k.records {
-		if !present[key] {
-			k.orphan(r)
+func (k *Keeper) inherit(r *record, entry *Entry) {
+	if k.occupy(r, entry) {
+		r.decision.Stage = max(r.decision.Stage, lifecycle.Unleased)
+		return
+	}
+	for _, holder := range k.slotOf(entry).holders {
+		// If both claim it, nobody knows whose values Nacos has.
+		holder.twinLeft = holder.twinLeft || r.decision.Stage != lifecycle.Absent
+	}
+	r.decision.Stage = lifecycle.Absent
+}
+
+func storedFinding(status *v1alpha1.InstanceRegistrationStatus) kube.Cause {
+	listed := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionListed)
+	if listed == nil || status.Phase != v1alpha1.PhaseRegistered || listed.Reason == v1alpha1.ReasonUnverified {
+		return kube.Cause{}
+	}
+	return kube.Cause{Reason: listed.Reason, Message: listed.Message}
+}
+
+// StandIn sends heartbeats for exactly these registrations, while no leader does, and returns how many get
+// them. It leaves out those whose leases the keeper holds itself, and never registers or deregisters.
+func (k *Keeper) StandIn(registrations []*v1alpha1.InstanceRegistration, mayBeat func() bool) int {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if !k.active {
+		k.standIn(registrations, mayBeat)
+	}
+	return len(k.standIns)
+}
+
+func (k *Keeper) standIn(registrations []*v1alpha1.InstanceRegistration, mayBeat func() bool) {
+	before := k.standIns
+	k.standIns = make(map[types.UID]registrar.InstanceLease, len(registrations))
+	for _, stored := range registrations {
+		if r := k.records[client.ObjectKeyFromObject(stored)]; r != nil && r.decision.Stage != lifecycle.Inherited {
+			continue
+		}
+		// A lease that has failed stays in the map, so that it is not tried again.
+		if lease, known := before[stored.UID]; known {
+			k.standIns[stored.UID] = lease
+			delete(before, stored.UID)
+		} else if entry := StoredEntry(stored); entry != nil && k.health(entry.Service.Server).Answers {
+			if lease, err := entry.resume(k.Servers.Get(entry.Service.Server).Client(), k.options(mayBeat)); err == nil {
+				k.standIns[stored.UID] = lease
+			}
 		}
 	}
-	k.eachRecord(func(r *record) {
-		r.since = time.Now() // Time without the lock does not count against a deregistration.
-		k.advance(r)
-	})
-	k.active = true
-	k.pumpAll()
-}
-
-func (r *record) restore(status *v1alpha1.InstanceRegistrationStatus) {
-	if status.ObservedGeneration == 0 {
-		return
+	for lease := range maps.Values(before) {
+		stop(lease)
 	}
-	r.pod, r.lifecycle, r.recoveries = status.Pod, status.ObservedLifecycle, status.Recoveries
-	if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady); ready != nil && status.Phase == v1alpha1.PhaseTerminated {
-		r.latch = kube.Cause{Reason: ready.Reason, Message: ready.Message}
-	}
-	if status.Phase != v1alpha1.PhaseRegistered {
-		return
-	}
-	if listed := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionListed); listed != nil && listed.Reason != v1alpha1.ReasonUnverified {
-		r.listed = kube.Cause{Reason: listed.Reason, Message: listed.Message}
-	}
-	if edit := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionUpToDate); edit != nil && edit.Reason == v1alpha1.ReasonEditRefused {
-		r.refusal, r.refusedGeneration = kube.Cause{Reason: edit.Reason, Message: edit.Message}, edit.ObservedGeneration
-	}
-}
-
-// resume takes up an inherited lease once its server has answered and taken the login, and reports whether
-// the wait is over. Beating sooner would let one failed login end every lease. When Nacos itself would
-// give the entry up, so do we, and it waits like any that has yet to be registered.
-func (k *Keeper) resume(r *record) bool {
-	id := r.held.Service.Server
-	connection := k.Servers.Get(id)
-	if health := connection.Health(); !health.Probed.IsZero() && !health.Probe.Present() {
-		r.client, r.leasedAt = connection.Client(), time.Now()
-		// If this fails, the record has an entry and no lease, and so registers.
-		r.lease, _ = k.open(r, r.client, r.held, (*nacos.Registrar).Resume)
-	} else if patience := time.Until(r.resumeBy); patience > 0 {
-		k.lane(id).waiters.add(r)
-		k.wakeAfter(r, patience)
-		return false
-	}
-	r.resumeBy, r.renew = time.Time{}, r.renew && r.lease != nil
-	return true
-}
-
-func (k *Keeper) inherit(r *record, entry *Entry) bool {
-	r.sent = !k.occupy(r, entry).Present()
-	return r.sent
 }
 
 // Pause ends a term. Leases keep beating, and nothing is registered or deregistered.
@@ -119,41 +118,14 @@ func (k *Keeper) Pause() {
 func (k *Keeper) StandDown() {
 	k.mu.Lock()
 	k.active = false
-	var leases []*nacos.Lease
-	k.eachRecord(func(r *record) {
-		if r.lease != nil {
-			leases = append(leases, r.lease)
+	// The successor may already be deregistering, so all leases stop at once, without waiting for any.
+	for _, r := range k.records {
+		if stop(r.lease); r.reply != nil {
+			stop(r.reply.lease)
 		}
-		r.lease, r.forgotten = nil, true
-	})
+	}
+	k.standIn(nil, nil)
 	k.reset()
 	k.mu.Unlock()
-
-	// The successor may already be deregistering, so all leases stop at once, without waiting for any.
-	stopped, cancel := context.WithCancel(context.Background())
-	cancel()
-	for _, lease := range leases {
-		_ = lease.Release(stopped)
-	}
 	k.inFlight.Wait()
-}
-
-// eachRecord visits every record, with the orphans that are only known as holders.
-func (k *Keeper) eachRecord(visit func(*record)) {
-	var all []*record
-	for _, r := range k.records {
-		all = append(all, r)
-	}
-	for _, service := range k.slots {
-		for _, s := range service {
-			for _, r := range s.holders {
-				if k.records[r.key] != r {
-					all = append(all, r)
-				}
-			}
-		}
-	}
-	for _, r := range all {
-		visit(r)
-	}
 }

@@ -1,6 +1,8 @@
 package lease
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"net/netip"
 	"time"
@@ -10,8 +12,8 @@ import (
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
 	"nacos-registrar.dev/nacos-registrar/controllers/server"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
 	"nacos-registrar.dev/nacos-registrar/internal/metrics"
-	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
 )
 
 // ListLag is how far a list may trail a write.
@@ -31,7 +33,7 @@ func (k *Keeper) Holdings(service server.Service) []Holding {
 	var holdings []Holding
 	for _, s := range k.slots[nameOf(service.Service)] {
 		for _, r := range s.holders {
-			if r.lease != nil && r.held.Service == service {
+			if r.live() && r.held.Service == service {
 				holdings = append(holdings, Holding{Key: r.key, Entry: r.held, Since: r.leasedAt})
 			}
 		}
@@ -39,36 +41,44 @@ func (k *Keeper) Holdings(service server.Service) []Holding {
 	return holdings
 }
 
+func (r *record) live() bool {
+	return r.decision.Stage == lifecycle.Leased && r.inFlight != lifecycle.Deregister && r.lease != nil && r.lease.Err() == nil
+}
+
+// Missing is the finding for an entry that Nacos does not hold at all. It counts as a lost lease.
+var Missing = kube.Because(v1alpha1.ReasonNotRegistered, "Nacos no longer holds the instance.")
+
 // Report records what a list showed of a lease, and returns false if it must be seen again to count.
 // A fault must be found twice running, because a busy Nacos lists late, and a lost lease soon ends by itself.
 func (k *Keeper) Report(holding Holding, finding kube.Cause) (settled bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	r := k.records[holding.Key]
-	if r == nil || r.lease == nil || r.held != holding.Entry {
+	if r == nil || !r.live() || !r.leasedAt.Equal(holding.Since) {
 		return true
 	}
 	settled = finding.Reason == v1alpha1.ReasonListed || finding == r.suspected || finding == r.listed
 	if r.suspected = finding; settled && finding != r.listed {
 		r.listed = finding
-		k.OnFinding(r.key)
+		if finding == Missing {
+			k.wake(r.key)
+		} else {
+			k.OnFinding(r.key)
+		}
 	}
 	return settled
 }
 
-// Services returns the services that any registration lists in, or would.
+// Services returns the services in which any registration holds an address.
 func (k *Keeper) Services() map[server.Service]bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	services := map[server.Service]bool{}
-	k.eachRecord(func(r *record) {
-		if r.wish.Service.Server.URL != "" {
-			services[r.wish.Service] = true
-		}
+	for _, r := range k.records {
 		if r.held != nil {
 			services[r.held.Service] = true
 		}
-	})
+	}
 	return services
 }
 
@@ -99,20 +109,21 @@ func (k *Keeper) Evict(service server.Service, address netip.AddrPort, persisten
 		return Undecided, nil
 	}
 	entry := &Entry{Service: service, Address: address, Persistent: persistent}
-	s := k.slot(service.Service, address)
+	s := k.slotOf(entry)
 	s.sweeping = true
 	k.inFlight.Add(1)
 	k.mu.Unlock()
-	err := k.deregister(k.Servers.Get(service.Server).Client(), entry)
+	err := entry.Withdraw(context.Background(), k.Servers.Get(service.Server).Client(), k.permit)
 	k.inFlight.Done()
 	k.mu.Lock()
 	s.sweeping = false
-	k.reopen(entry, s, departure{requested: true, uncertain: err != nil})
+	k.noteDeparture(entry, nil, err)
+	k.wakeWaiters(&s.waiters)
 	switch {
 	case errors.Is(err, errStaleLock):
 		return Undecided, nil
 	case err != nil:
-		return Undecided, errors.New(registrar.Cause(err))
+		return Undecided, err
 	default:
 		return Removed, nil
 	}
@@ -123,9 +134,14 @@ type Count struct {
 	Phases map[v1alpha1.Phase]int
 	// Unlisted are Registered, but not shown by Nacos as they were registered.
 	Unlisted int
-	// Blocked are Waiting for something that only a person can mend.
+	// Blocked are Waiting for something that only a person can fix.
 	Blocked int
+	// Outdated are Registered, but lack an edit.
+	Outdated int
 }
+
+// noServer stands for every name that no NacosServer has, since a tenant can make up any number of those.
+const noServer = "(missing)"
 
 // Counts returns the registrations of each NacosServer.
 func (k *Keeper) Counts() map[string]Count {
@@ -133,17 +149,20 @@ func (k *Keeper) Counts() map[string]Count {
 	defer k.mu.Unlock()
 	counts := map[string]Count{}
 	for _, r := range k.records {
-		name := r.wish.Service.Server.Name
+		d, name := &r.decision, cmp.Or(r.server().Name, noServer)
 		count, ok := counts[name]
 		if !ok {
 			count.Phases = map[v1alpha1.Phase]int{}
 		}
-		count.Phases[r.phase()]++
-		if r.lease != nil && Unlisted(r.listed) {
+		count.Phases[d.Phase]++
+		if r.live() && Unlisted(r.listed) {
 			count.Unlisted++
 		}
-		if r.phase() == v1alpha1.PhaseWaiting && metrics.Blocks(r.waiting.Reason) {
+		if d.Phase == v1alpha1.PhaseWaiting && metrics.Blocks(d.Why.Reason) {
 			count.Blocked++
+		}
+		if d.Edit.Present() || d.Standing == lifecycle.EditRefused {
+			count.Outdated++
 		}
 		counts[name] = count
 	}

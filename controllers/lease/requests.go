@@ -6,19 +6,31 @@ import (
 	"errors"
 	"time"
 
-	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"golang.org/x/time/rate"
+
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
+	"nacos-registrar.dev/nacos-registrar/controllers/server"
+	"nacos-registrar.dev/nacos-registrar/internal/fair"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
 	"nacos-registrar.dev/nacos-registrar/internal/metrics"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
 	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
 )
 
-// These two and the adapter's deadline for a request add up to the time that a finalizer can hold.
+// Limits bound the load on each server. Heartbeats are outside them.
+type Limits struct {
+	// Concurrency is the most registrations in flight. Deregistrations get four times as many.
+	Concurrency int
+	// RegistrationsPerSecond is the most registrations started in a second.
+	RegistrationsPerSecond int
+}
+
 const (
-	// maxQueueing is how long a deregistration waits for its turn before it is left to the sweep.
-	maxQueueing = 40 * time.Second
-	// maxBeatWait is how long it then waits for a heartbeat in flight.
-	maxBeatWait = 30 * time.Second
+	// closeTimeout bounds the wait for a heartbeat in flight, and the deregistration after it.
+	closeTimeout = 40 * time.Second
+	// wholeService is the most requests of one service that go before another namespace has its turn.
+	// Consumers cache a partial list for half a minute, so a service is best sent as a whole.
+	wholeService = 100
 )
 
 var (
@@ -27,168 +39,184 @@ var (
 	errTooLate      = errors.New("the server is too slow to take it in time")
 )
 
-// register returns the request that lists the wished entry, over the live lease if there is one.
-func (k *Keeper) register(r *record) func() {
-	entry, generation := r.wish.Entry.on(r.held.Service.Server), r.wish.Generation
-	previous := r.lease
-	if previous == nil {
-		r.client = k.Servers.Get(entry.Service.Server).Client()
-	}
-	client := r.client
-	r.renew = false
-	return func() {
-		lease, err := k.open(r, client, entry, (*nacos.Registrar).Register)
+// budgetKey gives each server budgets of its own, so that one that hangs delays no other. Deregistrations
+// have their own too, and so overtake any backlog of registrations.
+type budgetKey struct {
+	server server.ID
+	action lifecycle.Action
+}
 
-		k.mu.Lock()
-		var surplus *nacos.Lease
-		switch {
-		case errors.Is(err, errStaleLock):
-			r.renew = previous != nil
-		case r.forgotten:
-			surplus = lease
-		case err != nil && previous != nil:
-			r.refusedGeneration, r.refusal = generation, kube.Because(v1alpha1.ReasonEditRefused,
-				"The edit was not acknowledged: %s. The earlier lease lives on. Edit the spec or raise spec.lifecycle to try again.",
-				registrar.Cause(err))
-		case err != nil:
-			// A refusal leaves nothing behind, but a request without a clear answer may have landed.
-			r.sent = r.sent || !errors.Is(err, registrar.ErrUnauthorized)
-			k.terminate(r, "The registration failed", err)
-		case r.latch.Present():
-			// The old lease was lost while its edit was in flight, and a latch never opens by itself.
-			surplus, r.sent = lease, true
-		default:
-			surplus = r.lease
-			k.granted(r, entry, lease)
+// reply is how a request ended. A registration that succeeded has a lease on its entry.
+type reply struct {
+	lifecycle.Reply
+	lease registrar.InstanceLease
+	entry *Entry
+}
+
+// register lists the wanted entry, over the live lease if there is one.
+func (k *Keeper) register(r *record) {
+	if !k.admit(r, r.server()) {
+		return
+	}
+	if r.held == nil && !k.occupy(r, r.wanted) {
+		// Another registration took the address since it was observed.
+		r.leaveBudget()
+		k.wake(r.key)
+		return
+	}
+	if r.decision.Stage != lifecycle.Leased {
+		r.client, r.decision.Stage = k.Servers.Get(r.server()).Client(), max(r.decision.Stage, lifecycle.Reserved)
+	}
+	entry, client, previous, decision := r.wanted.on(r.held.Service.Server), r.client, r.lease, r.decision
+	answer := &reply{Reply: lifecycle.Reply{To: lifecycle.Register, Generation: r.plan.Generation}, entry: entry}
+	k.send(r, answer, func() error {
+		adapter, err := entry.adapter(client, k.options(k.MayBeat))
+		if err == nil {
+			answer.lease, err = adapter.Register(context.Background(), entry.registration())
 		}
-		k.mu.Unlock()
-		_ = release(surplus) // The lease has ended either way.
-	}
+		if err == nil && decision.Course == lifecycle.Entering && decision.Standing != lifecycle.Recovering {
+			metrics.RegistrationLatency.Observe(time.Since(decision.Since).Seconds())
+		}
+		if err == nil {
+			_ = release(previous) // It has ended either way.
+		}
+		if !errors.Is(err, registrar.ErrUnauthorized) {
+			k.OnWrite(entry.Service)
+		}
+		return err
+	})
 }
 
-func (k *Keeper) granted(r *record, entry *Entry, lease *nacos.Lease) {
-	if r.recovering {
-		r.recoveries++
-	} else if r.lease == nil {
-		metrics.RegistrationLatency.Observe(time.Since(r.since).Seconds())
+// deregister ends the lease, and removes the held entry.
+func (k *Keeper) deregister(r *record) {
+	entry, lease, since := r.held, r.lease, r.decision.Since
+	if !k.admit(r, entry.Service.Server) {
+		return
 	}
-	r.held, r.sent, r.lease, r.leasedAt = entry, true, lease, time.Now()
-	r.pod.Leased, r.recovering = true, false
-	r.refusal, r.listed, r.suspected = kube.Cause{}, kube.Cause{}, kube.Cause{}
-	k.OnWrite(entry.Service)
-	// A process that was frozen can see a lease end before it is recorded here.
-	if lease.Err() != nil {
-		k.lost(r)
-	}
-}
-
-// withdraw returns the request that removes the held entry. It is tried once: the sweep removes what it leaves.
-func (k *Keeper) withdraw(r *record) func() {
-	entry, lease, since := r.held, r.lease, r.since
 	client := cmp.Or(r.client, k.Servers.Get(entry.Service.Server).Client())
-	if r.lease, r.resumeBy = nil, (time.Time{}); lease != nil {
-		metrics.LeaseEnds.WithLabelValues(entry.Service.Server.Name, metrics.Deregistered).Inc()
-	}
-	late := time.Since(since) > maxQueueing
-	return func() {
-		// A heartbeat that arrived after the deregistration would re-create the entry on r-nacos.
-		err := errTooLate
-		if release(lease) == nil && !late {
-			err = k.deregister(client, entry)
+	k.countDeparture(r)
+	k.send(r, &reply{Reply: lifecycle.Reply{To: lifecycle.Deregister}}, func() (err error) {
+		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+		defer cancel()
+		if lease != nil && !closedByUs(lease) && !errors.Is(lease.Err(), registrar.ErrInstanceGone) {
+			err = lease.Close(ctx)
+		} else if err = release(lease); err == nil {
+			err = entry.Withdraw(ctx, client, k.permit)
 		}
-
-		k.mu.Lock()
-		defer k.mu.Unlock()
-		if r.forgotten || errors.Is(err, errStaleLock) {
-			return
-		}
-		k.vacate(r, departure{requested: true, uncertain: err != nil})
-		if err != nil {
-			k.OnAbandon(r.key, entry, err)
-		} else {
+		if err == nil {
 			metrics.DeregistrationLatency.Observe(time.Since(since).Seconds())
 		}
-		r.since = time.Now()
-	}
+		return err
+	})
 }
 
-// lost handles the end of the record's live lease.
-func (k *Keeper) lost(r *record) {
-	lease := r.lease
-	r.lease = nil
-	gone := errors.Is(lease.Err(), registrar.ErrInstanceGone)
-	if gone && !r.held.Persistent {
-		r.sent = false
+func (k *Keeper) abandon(r *record) {
+	k.countDeparture(r)
+	stop(r.lease)
+	k.finish(r, &reply{Reply: lifecycle.Reply{To: lifecycle.Deregister, Err: errTooLate}})
+}
+
+// resume starts heartbeats for an inherited entry. It sends nothing itself.
+func (k *Keeper) resume(r *record) {
+	r.client = k.Servers.Get(r.held.Service.Server).Client()
+	if lease, err := r.held.resume(r.client, k.options(k.MayBeat)); err == nil {
+		k.hold(r, lease)
+	} else {
+		r.decision.Stage = lifecycle.Unleased
 	}
-	switch {
-	case gone && (!lease.Confirmed() || k.removedByTwin(r)):
-		// The entry expired between two leaders, or we removed it. That is no failure, so it is registered again.
-		r.since = time.Now()
-	case r.held.Pod == r.pod.UID:
-		// A lease that had a good heartbeat ends a run of failures.
-		if time.Since(r.leasedAt) > 2*r.held.Timings.WithDefaults().HeartbeatInterval {
-			r.failures = 0
+	k.wake(r.key)
+}
+
+// hold makes a lease the record's own. Its Done wakes the reconciler.
+func (k *Keeper) hold(r *record, lease registrar.InstanceLease) {
+	key := r.key
+	r.lease, r.leasedAt = lease, time.Now()
+	registrar.AfterDone(lease, func() { k.wake(key) })
+}
+
+// admit reports whether the decided request may start now. If not, the registration is woken when it may.
+func (k *Keeper) admit(r *record, id server.ID) bool {
+	key := budgetKey{id, r.decision.Action}
+	if k.budgets[key] == nil {
+		k.budgets[key] = &budget{Places: 4 * k.Limits.Concurrency, Turn: wholeService, Wake: k.wake}
+		if perSecond := k.Limits.RegistrationsPerSecond; key.action == lifecycle.Register {
+			k.budgets[key].Places, k.budgets[key].Pace = k.Limits.Concurrency, rate.NewLimiter(rate.Limit(perSecond), max(1, perSecond/10))
 		}
-		k.terminate(r, "A heartbeat failed", lease.Err())
+	}
+	if r.budget != k.budgets[key] || !k.mayWrite() {
+		r.leaveBudget()
+	}
+	if !k.mayWrite() {
+		k.heldBack.add(r.key)
+		return false
+	}
+	r.budget = k.budgets[key]
+	return r.budget.Take(r.key, fair.Line{Tenant: r.key.Namespace, Batch: r.serviceName()})
+}
+
+func (r *record) leaveBudget() {
+	if r.budget != nil && r.inFlight == lifecycle.None {
+		r.budget.Drop(r.key)
+		r.budget = nil
 	}
 }
 
-// terminate closes the latch.
-func (k *Keeper) terminate(r *record, what string, err error) {
-	reason := v1alpha1.ReasonUnavailable
-	if errors.Is(err, registrar.ErrUnauthorized) {
-		reason = v1alpha1.ReasonUnauthorized
-	} else if errors.Is(err, registrar.ErrInvalid) {
-		reason = v1alpha1.ReasonInvalid
-	}
-	mend := "Nothing more is sent until you raise spec.lifecycle, as kubectl nacos recover does."
-	if r.wish.AutoRecover {
-		mend = "The policy starts a new lifecycle when Nacos answers."
-	}
-	r.latch, r.latchedAt = kube.Because(reason, "%s: %s. %s", what, registrar.Cause(err), mend), time.Now()
-	r.since, r.renew = r.latchedAt, false
-	r.failures++
-
-	id := r.held.Service.Server
-	metrics.LeaseEnds.WithLabelValues(id.Name, reason).Inc()
-	k.Servers.Get(id).Recheck()
-	k.OnWrite(r.held.Service)
-}
-
-// open registers or resumes an entry.
-func (k *Keeper) open(r *record, client *nacos.Client, entry *Entry,
-	how func(*nacos.Registrar, context.Context, registrar.Registration) (registrar.InstanceLease, error),
-) (*nacos.Lease, error) {
-	if client == nil {
-		return nil, errNoConnection
-	}
-	options := entry.options(k.Installation)
-	options.Permit = k.permit
-	options.OnLoss = func(ended registrar.InstanceLease) {
+// send makes a request in a goroutine of its own.
+func (k *Keeper) send(r *record, answer *reply, request func() error) {
+	r.inFlight = answer.To
+	k.inFlight.Go(func() {
+		answer.Err = request()
+		answer.Unsent = errors.Is(answer.Err, errStaleLock)
 		k.mu.Lock()
 		defer k.mu.Unlock()
-		if r.lease == ended {
-			k.lost(r)
-			k.advance(r)
-		}
-	}
-	adapter, err := nacos.NewRegistrar(client, options)
-	if err != nil {
-		return nil, err
-	}
-	lease, err := how(adapter, context.Background(), entry.registration())
-	if err != nil {
-		return nil, err
-	}
-	return lease.(*nacos.Lease), nil
+		k.finish(r, answer)
+	})
 }
 
-func (k *Keeper) deregister(client *nacos.Client, entry *Entry) error {
-	if client == nil {
-		return errNoConnection
+// finish leaves a reply for the next decision.
+func (k *Keeper) finish(r *record, answer *reply) {
+	if k.records[r.key] != r {
+		stop(answer.lease) // The keeper has stood down.
+		return
 	}
-	return entry.Withdraw(context.Background(), client, k.permit)
+	r.inFlight, r.reply = lifecycle.None, answer
+	r.leaveBudget()
+	if answer.To == lifecycle.Deregister && !answer.Unsent {
+		if k.noteDeparture(r.held, r, answer.Err); answer.Err != nil {
+			k.OnAbandon(r.key, r.held, answer.Err)
+		}
+	}
+	k.wake(r.key)
 }
+
+func (k *Keeper) collect(r *record) lifecycle.Reply {
+	answer := r.reply
+	if r.reply = nil; answer.lease != nil {
+		r.held, r.listed, r.suspected = answer.entry, kube.Cause{}, kube.Cause{}
+		k.hold(r, answer.lease)
+	} else if answer.To == lifecycle.Deregister {
+		r.lease = nil // It can be closed only once.
+	}
+	return answer.Reply
+}
+
+func (k *Keeper) noteFailure(r *record) {
+	id := r.held.Service.Server
+	metrics.LeaseEnds.WithLabelValues(id.Name, r.decision.Failure).Inc()
+	k.Servers.Get(id).Recheck()
+}
+
+func (k *Keeper) countDeparture(r *record) {
+	if r.decision.Stage == lifecycle.Leased {
+		metrics.LeaseEnds.WithLabelValues(r.held.Service.Server.Name, metrics.Deregistered).Inc()
+	}
+}
+
+func (k *Keeper) options(mayBeat func() bool) nacos.Options {
+	return nacos.Options{Installation: k.Installation, Permit: k.permit, PermitHeartbeat: mayBeat}
+}
+
+func (k *Keeper) mayWrite() bool { return k.active && k.Fresh() }
 
 // permit is the adapter's last question before it writes.
 func (k *Keeper) permit() error {
@@ -198,12 +226,23 @@ func (k *Keeper) permit() error {
 	return nil
 }
 
-// release stops a lease's heartbeats, and waits for one that is in flight.
-func release(lease *nacos.Lease) error {
-	if lease == nil {
+func closedByUs(lease registrar.InstanceLease) bool {
+	return errors.Is(lease.Err(), registrar.ErrClosed)
+}
+
+// release stops a lease's heartbeats, and waits for one that is in flight. On r-nacos, a heartbeat that
+// arrived after a deregistration would create the entry again.
+func release(lease registrar.InstanceLease) error { return releaseWithin(lease, closeTimeout) }
+
+// stop is release without the wait.
+func stop(lease registrar.InstanceLease) { _ = releaseWithin(lease, 0) }
+
+func releaseWithin(lease registrar.InstanceLease, patience time.Duration) error {
+	releaser, ok := lease.(registrar.Releaser)
+	if !ok {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), maxBeatWait)
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	return lease.Release(ctx)
+	return releaser.Release(ctx)
 }

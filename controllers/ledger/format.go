@@ -33,10 +33,12 @@ type serviceRecord struct {
 	Name       string `json:"name"`
 	Cluster    string `json:"cluster"`
 	Persistent bool   `json:"persistent,omitempty"`
+	// Owner is the Kubernetes namespace against whose share the line counts. Older lines have none.
+	Owner string `json:"owner,omitempty"`
 }
 
-func recordOf(service server.Service, persistent bool) serviceRecord {
-	return serviceRecord{service.Namespace, service.Group, service.Name, service.Cluster, persistent}
+func recordOf(service server.Service, persistent bool, owner string) serviceRecord {
+	return serviceRecord{service.Namespace, service.Group, service.Name, service.Cluster, persistent, owner}
 }
 
 func (s serviceRecord) on(id server.ID) server.Service {
@@ -44,8 +46,8 @@ func (s serviceRecord) on(id server.ID) server.Service {
 }
 
 // sizeOf is the most that a service adds to the document, its server's few bytes aside.
-func sizeOf(service server.Service) int {
-	text, _ := json.Marshal(recordOf(service, true)) // Strings always marshal.
+func sizeOf(service server.Service, owner string) int {
+	text, _ := json.Marshal(recordOf(service, true, owner)) // Strings always marshal.
 	return len(text) + len(",")
 }
 
@@ -64,18 +66,18 @@ func decode(text string) ([]serverRecord, error) {
 }
 
 // encode always gives the same text for the same services, so that an unchanged ledger is not written.
-func encode(services map[server.Service]bool, pool *server.Pool) (string, error) {
+func (l *Ledger) encode(services map[server.Service]bool) (string, error) {
 	stored := document{Version: formatVersion, Servers: []serverRecord{}}
 	for _, service := range slices.SortedFunc(maps.Keys(services), compare) {
 		if n := len(stored.Servers); n == 0 || stored.Servers[n-1].ID != service.Server {
 			settings := server.Settings{ID: service.Server}
-			if connection := pool.Get(service.Server); connection != nil {
+			if connection := l.Servers.Get(service.Server); connection != nil {
 				settings = connection.Settings()
 			}
 			stored.Servers = append(stored.Servers, serverRecord{Settings: settings})
 		}
 		last := &stored.Servers[len(stored.Servers)-1]
-		last.Services = append(last.Services, recordOf(service, services[service]))
+		last.Services = append(last.Services, recordOf(service, services[service], l.Owner(service)))
 	}
 	text, err := json.Marshal(stored)
 	return string(text), err

@@ -53,12 +53,15 @@ type Ledger struct {
 	services map[server.Service]*usage
 	// removed are forgotten in memory, and perhaps not yet in the ConfigMap.
 	removed map[server.Service]bool
+	// bytes is the size of all lines, and shares that of each owner's.
 	bytes   int
+	shares  map[string]int
 	waiters map[types.NamespacedName]bool
 	failure error
 }
 
 type usage struct {
+	owner      string
 	persistent bool
 	// durable is true once the ConfigMap has the service as persistent.
 	durable bool
@@ -79,8 +82,10 @@ func (l *Ledger) Note(registration types.NamespacedName, service server.Service,
 		l.await(registration)
 		return false, kube.Cause{}
 	}
-	if known == nil && l.bytes+sizeOf(service) <= budget {
-		known = l.add(service)
+	// A namespace may hold no more than what is still free, so it can never take the last of the room.
+	owner := registration.Namespace
+	if known == nil && l.shares[owner]+2*sizeOf(service, owner) <= budget-l.bytes {
+		known = l.add(service, owner)
 		l.OnDirty(false)
 	}
 	if known != nil {
@@ -94,7 +99,8 @@ func (l *Ledger) Note(registration types.NamespacedName, service server.Service,
 	switch {
 	case known == nil:
 		return false, kube.Because(v1alpha1.ReasonLedgerUnwritable,
-			"ConfigMap %s/%s, which records the services written to, is full. Delete unused registrations, or use mode Ephemeral.", l.Namespace, Name)
+			"This namespace has used its share of ConfigMap %s/%s, which records the services written to. Delete unused registrations, or use mode Ephemeral.",
+			l.Namespace, Name)
 	case l.failure != nil:
 		return false, kube.Because(v1alpha1.ReasonLedgerUnwritable,
 			"A persistent service must be recorded first, and that failed: %.300v. Repair ConfigMap %s/%s, or the controller's right to it.", l.failure, l.Namespace, Name)
@@ -111,14 +117,31 @@ func (l *Ledger) await(registration types.NamespacedName) {
 	l.waiters[registration] = true
 }
 
-func (l *Ledger) add(service server.Service) *usage {
+func (l *Ledger) add(service server.Service, owner string) *usage {
 	if l.services == nil {
-		l.services = map[server.Service]*usage{}
+		l.services, l.shares = map[server.Service]*usage{}, map[string]int{}
 	}
 	delete(l.removed, service)
-	l.services[service] = &usage{used: time.Now()}
-	l.bytes += sizeOf(service)
+	l.services[service] = &usage{owner: owner, used: time.Now()}
+	l.charge(owner, sizeOf(service, owner))
 	return l.services[service]
+}
+
+func (l *Ledger) charge(owner string, bytes int) {
+	l.bytes += bytes
+	if l.shares[owner] += bytes; l.shares[owner] == 0 {
+		delete(l.shares, owner)
+	}
+}
+
+// Owner returns the Kubernetes namespace that first used a service, or "" if that is not known.
+func (l *Ledger) Owner(service server.Service) string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if known := l.services[service]; known != nil {
+		return known.owner
+	}
+	return ""
 }
 
 // Services returns the recorded services, each with whether it had persistent entries.
@@ -151,7 +174,7 @@ func (l *Ledger) Prune(inUse map[server.Service]bool, cleanAt func(server.Servic
 		}
 		delete(l.services, service)
 		l.removed[service] = true
-		l.bytes -= sizeOf(service)
+		l.charge(known.owner, -sizeOf(service, known.owner))
 		l.OnDirty(false)
 	}
 }
@@ -197,7 +220,7 @@ func (l *Ledger) merge(recorded serverRecord) (found []server.Service) {
 		}
 		known := l.services[service]
 		if known == nil {
-			known, found = l.add(service), append(found, service)
+			known, found = l.add(service, entry.Owner), append(found, service)
 		}
 		known.persistent, known.durable = known.persistent || entry.Persistent, entry.Persistent
 	}
@@ -232,7 +255,7 @@ func (l *Ledger) store(ctx context.Context) error {
 	removed := maps.Clone(l.removed)
 	l.mu.Unlock()
 	services := l.Services()
-	text, err := encode(services, l.Servers)
+	text, err := l.encode(services)
 	if err != nil {
 		return err
 	}

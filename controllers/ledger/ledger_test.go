@@ -110,7 +110,7 @@ func TestAnUnreadableLedgerIsNeverOverwritten(t *testing.T) {
 	}
 }
 
-func TestTheLedgerIsBoundedAndEphemeralServicesLeaveRoom(t *testing.T) {
+func TestTheLedgerIsBoundedAndEveryNamespaceLeavesRoom(t *testing.T) {
 	l, sync := newLedger(t, "")
 	connect(t, l)
 	named := func(prefix string, i int) server.Service {
@@ -121,14 +121,27 @@ func TestTheLedgerIsBoundedAndEphemeralServicesLeaveRoom(t *testing.T) {
 			t.Fatal("an ephemeral service was held back")
 		}
 	}
-	admitted := 0
-	for i := range 1000 {
-		if _, cause := l.Note(someone, named("p", i), true); !cause.Present() {
-			admitted++
+	// Each namespace asks for far more than there is room for.
+	for _, namespace := range []string{"shop", "bank", "post", "farm"} {
+		admitted := 0
+		for i := range 1000 {
+			if _, cause := l.Note(types.NamespacedName{Namespace: namespace}, named(namespace, i), true); !cause.Present() {
+				admitted++
+			}
+		}
+		if text, err := sync(); err != nil || len(text) >= 1<<20 || admitted < 10 || admitted == 1000 {
+			t.Errorf("%d persistent services of %s were admitted, into %d bytes (%v)", admitted, namespace, len(text), err)
 		}
 	}
-	if text, err := sync(); err != nil || len(text) >= 1<<20 || admitted < 100 || admitted == 1000 {
-		t.Errorf("%d persistent services were admitted into %d bytes (%v)", admitted, len(text), err)
+
+	// The shares are stored, so a new leader gives the first namespace nothing more.
+	text, _ := sync()
+	l, sync = newLedger(t, text)
+	connect(t, l)
+	_, err := sync()
+	_, greedy := l.Note(someone, named("more", 0), true)
+	if _, modest := l.Note(types.NamespacedName{Namespace: "modest"}, service("orders"), true); err != nil || !greedy.Present() || modest.Present() {
+		t.Errorf("after a restart (%v), the greedy namespace is told %v, and a modest one %v", err, greedy, modest)
 	}
 }
 
@@ -161,11 +174,11 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		roundTrip := func(text string) (string, error) {
 			servers, err := decode(text)
-			l := &Ledger{}
+			l := &Ledger{Servers: &server.Pool{}}
 			for _, recorded := range servers {
 				l.merge(recorded)
 			}
-			encoded, _ := encode(l.Services(), &server.Pool{})
+			encoded, _ := l.encode(l.Services())
 			return encoded, err
 		}
 		once, err := roundTrip(text)

@@ -1,5 +1,5 @@
-// Package nodes says which nodes are lost. A dead node leaves its pods looking ready for ever, so its
-// own state must take them out of Nacos.
+// Package nodes follows the state of the nodes. A node that dies or shuts down leaves its pods looking
+// ready, so its own state must take them out of Nacos.
 package nodes
 
 import (
@@ -7,105 +7,85 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"nacos-registrar.dev/nacos-registrar/controllers/pods"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
 )
 
-// Census follows the nodes. One looks lost when its Ready condition is Unknown, or when it is gone
-// while pods are still bound to it. The zero value is ready to use.
+// Census follows the nodes. One looks lost when its Ready condition is Unknown, or when it is gone.
+// The zero value is ready to use.
 type Census struct {
 	mu    sync.RWMutex
 	nodes map[string]node
-	lost  int
+	// silent counts the Node objects that look lost. Names that only pods give count for nothing, since
+	// any tenant can make those up.
+	silent int
 }
 
-type node struct {
-	exists, unknown bool
-	pods            int
-}
-
-func (n node) looksLost() bool { return n.unknown || (!n.exists && n.pods > 0) }
+type node struct{ silent, shuttingDown bool }
 
 // Change says whose pods must be looked at again.
 type Change struct {
-	// Node is set when that node came to look lost, or ceased to.
+	// Node is set when that node's state changed.
 	Node string
 	// Majority is true when the answer of [Census.MostLookLost] changed.
 	Majority bool
+	// All is true when the state of every node that looks lost changed.
+	All bool
 }
 
-// Lost reports whether the node's pods must be unlisted. While most nodes look lost none is: the fault
-// is then likelier in the control plane or the network than in the nodes.
-func (c *Census) Lost(name string) bool {
+// State returns the state of a pod's node. While most nodes look lost none counts as lost: the fault is
+// then likelier in the control plane or the network. Nor does any in a cluster without nodes, such as envtest.
+func (c *Census) State(name string) lifecycle.Node {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return c.nodes[name].looksLost() && !c.mostLookLost()
+	switch n, exists := c.nodes[name]; {
+	case n.shuttingDown:
+		return lifecycle.NodeShuttingDown
+	case name != "" && (n.silent || !exists) && c.trusted():
+		return lifecycle.NodeLost
+	default:
+		return lifecycle.NodeUp
+	}
 }
 
-// MostLookLost reports whether over half of the nodes look lost.
+// Lost reports whether the node counts as lost.
+func (c *Census) Lost(name string) bool { return c.State(name) == lifecycle.NodeLost }
+
+// MostLookLost reports whether over half of the Node objects look lost.
 func (c *Census) MostLookLost() bool {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
 	return c.mostLookLost()
 }
 
-func (c *Census) mostLookLost() bool { return 2*c.lost > len(c.nodes) }
+func (c *Census) mostLookLost() bool { return 2*c.silent > len(c.nodes) }
+
+func (c *Census) trusted() bool { return len(c.nodes) > 0 && !c.mostLookLost() }
 
 // SetNode records a node's state. A nil object is a deleted node.
 func (c *Census) SetNode(name string, object *corev1.Node) Change {
-	return c.update(name, func(n *node) {
-		n.exists, n.unknown = object != nil, false
-		if object == nil {
-			return
-		}
-		for _, condition := range object.Status.Conditions {
-			if condition.Type == corev1.NodeReady {
-				n.unknown = condition.Status == corev1.ConditionUnknown
-			}
-		}
-	})
-}
-
-// MovePod records a pod's change. Either side may be nil.
-func (c *Census) MovePod(before, after *pods.Pod) []Change {
-	from, to := occupied(before), occupied(after)
-	var changes []Change
-	if from != to && from != "" {
-		changes = append(changes, c.update(from, func(n *node) { n.pods-- }))
-	}
-	if from != to && to != "" {
-		changes = append(changes, c.update(to, func(n *node) { n.pods++ }))
-	}
-	return changes
-}
-
-func occupied(pod *pods.Pod) string {
-	if pod == nil || pod.Finished {
-		return ""
-	}
-	return pod.Node
-}
-
-func (c *Census) update(name string, edit func(*node)) Change {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.nodes == nil {
 		c.nodes = map[string]node{}
 	}
-	n := c.nodes[name]
-	wasLost, wasMost := n.looksLost(), c.mostLookLost()
-	edit(&n)
-	if c.nodes[name] = n; n == (node{}) {
-		delete(c.nodes, name)
+	before, existed := c.nodes[name]
+	wasMost, wasTrusted := c.mostLookLost(), c.trusted()
+	if delete(c.nodes, name); before.silent {
+		c.silent--
 	}
-	var change Change
-	if n.looksLost() != wasLost {
-		change.Node = name
-		if wasLost {
-			c.lost--
-		} else {
-			c.lost++
+	var after node
+	if object != nil {
+		state := lifecycle.NodeOf(object)
+		after.silent = state == lifecycle.NodeLost
+		// A node that has shut down falls silent next, which replaces its message.
+		after.shuttingDown = state == lifecycle.NodeShuttingDown || (after.silent && before.shuttingDown)
+		if c.nodes[name] = after; after.silent {
+			c.silent++
 		}
 	}
-	change.Majority = c.mostLookLost() != wasMost
+	change := Change{Majority: c.mostLookLost() != wasMost, All: c.trusted() != wasTrusted}
+	if after != before || existed != (object != nil) {
+		change.Node = name
+	}
 	return change
 }

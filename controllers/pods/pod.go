@@ -5,6 +5,7 @@ package pods
 import (
 	"net/netip"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -35,6 +36,8 @@ type Facts struct {
 	// GateOpen and GateReason are the gate's condition. The reason is empty while it is absent.
 	GateOpen   bool
 	GateReason string
+	// ClosedGates names the other readiness gates that are not True, with a space after each.
+	ClosedGates string
 }
 
 // Port is a declared container port.
@@ -78,7 +81,21 @@ func Reduce(full *corev1.Pod) *Pod {
 			pod.GateOpen, pod.GateReason = condition.Status == corev1.ConditionTrue, Intern(condition.Reason)
 		}
 	}
+	pod.ClosedGates = closedGates(full)
 	return pod
+}
+
+func closedGates(pod *corev1.Pod) string {
+	var closed strings.Builder
+	for _, gate := range pod.Spec.ReadinessGates {
+		open := func(c corev1.PodCondition) bool {
+			return c.Type == gate.ConditionType && c.Status == corev1.ConditionTrue
+		}
+		if gate.ConditionType != v1alpha1.ReadinessGate && !slices.ContainsFunc(pod.Status.Conditions, open) {
+			closed.WriteString(string(gate.ConditionType) + " ")
+		}
+	}
+	return Intern(closed.String())
 }
 
 func (p *Pod) addIP(text string) {

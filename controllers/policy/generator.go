@@ -16,10 +16,13 @@ import (
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
 	"nacos-registrar.dev/nacos-registrar/controllers/pods"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
 )
 
 // errCacheBehind means that the cache has yet to show one of the generator's own writes.
 var errCacheBehind = errors.New("the cache is behind")
+
+var errTooManyPolicies = fmt.Errorf("%d other policies cover it, which is the limit: delete one, or narrow its selector", lifecycle.MaxPoliciesPerPod)
 
 // Generator creates, updates and deletes the generated registrations of one pod at a time.
 type Generator struct {
@@ -48,8 +51,16 @@ func (g *Generator) Reconcile(ctx context.Context, key types.NamespacedName) (re
 	if pod == nil || pod.Terminating || pod.Finished {
 		return result, errors.Join(errs...)
 	}
+	room := lifecycle.RoomForPolicies(registrations)
 	for _, policy := range g.Index.Selecting(pod) {
-		if err := g.follow(ctx, policy, pod, RegistrationFor(policy, pod, registrations)); errors.Is(err, errCacheBehind) {
+		existing := RegistrationFor(policy, pod, registrations)
+		if existing == nil {
+			if room--; room < 0 {
+				g.reject(policy, pod, errTooManyPolicies)
+				continue
+			}
+		}
+		if err := g.follow(ctx, policy, pod, existing); errors.Is(err, errCacheBehind) {
 			result, _ = kube.AwaitCache()
 		} else {
 			errs = append(errs, err)
@@ -80,6 +91,12 @@ func (g *Generator) follow(ctx context.Context, policy *v1alpha1.RegistrationPol
 	case apierrors.IsForbidden(err):
 		rejection = err // A quota or an admission rule.
 	}
+	g.reject(policy, pod, rejection)
+	return err
+}
+
+// reject notes why a pod cannot follow a policy, or with nil that it can.
+func (g *Generator) reject(policy *v1alpha1.RegistrationPolicy, pod *pods.Pod, rejection error) {
 	why := ""
 	if rejection != nil {
 		why = fmt.Sprintf("%.400s", rejection)
@@ -87,7 +104,6 @@ func (g *Generator) follow(ctx context.Context, policy *v1alpha1.RegistrationPol
 	if key := client.ObjectKeyFromObject(policy); g.Index.setRejection(key, pod.Name, why) {
 		g.OnRejection(key)
 	}
-	return err
 }
 
 func (g *Generator) create(ctx context.Context, policy *v1alpha1.RegistrationPolicy, pod *pods.Pod) (rejection, err error) {
@@ -123,8 +139,8 @@ func (g *Generator) update(ctx context.Context, policy *v1alpha1.RegistrationPol
 	if g.writes.Unseen(client.ObjectKeyFromObject(cached), cached.ResourceVersion) {
 		return nil, errCacheBehind
 	}
-	if !cached.Status.Pod.Leased && !sameImmutable(&cached.Spec, &newRegistration(policy, pod).Spec) {
-		// It never listed anything, so making it again disturbs nobody, and mends a mistyped policy.
+	// One that never listed anything can be made again without disturbing anybody, which fixes a mistyped policy.
+	if fresh := newRegistration(policy, pod); releasedInPlace(cached, fresh, pod) || (!cached.Status.Pod.Leased && !sameImmutable(&cached.Spec, &fresh.Spec)) {
 		return nil, g.Client.Delete(ctx, cached, client.Preconditions{UID: &cached.UID, ResourceVersion: &cached.ResourceVersion})
 	}
 	changed := cached.DeepCopy()

@@ -157,7 +157,7 @@ func (x *Index) All() []*v1alpha1.RegistrationPolicy {
 	return all
 }
 
-// Selecting returns the policies that select a pod, in order of name.
+// Selecting returns the policies that select a pod, the oldest first.
 func (x *Index) Selecting(pod *pods.Pod) []*v1alpha1.RegistrationPolicy {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
@@ -165,7 +165,9 @@ func (x *Index) Selecting(pod *pods.Pod) []*v1alpha1.RegistrationPolicy {
 	for _, entry := range x.matching(pod) {
 		policies = append(policies, entry.policy)
 	}
-	slices.SortFunc(policies, func(a, b *v1alpha1.RegistrationPolicy) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortFunc(policies, func(a, b *v1alpha1.RegistrationPolicy) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
 	return policies
 }
 
@@ -189,14 +191,14 @@ func (x *Index) Size(key types.NamespacedName) int {
 	return 0
 }
 
-// members returns the names of a policy's pods, each with its rejection.
-func (x *Index) members(key types.NamespacedName) map[string]string {
+// members returns the names of a policy's pods, each with its rejection, and what is wrong with its selector.
+func (x *Index) members(key types.NamespacedName) (names map[string]string, invalid error) {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
 	if entry := x.policies[key]; entry != nil {
-		return maps.Clone(entry.members)
+		return maps.Clone(entry.members), entry.invalid
 	}
-	return nil
+	return nil, nil
 }
 
 // setRejection notes why a pod cannot follow a policy, or with "" that it can, and reports whether that is news.

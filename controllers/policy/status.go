@@ -30,7 +30,8 @@ type StatusWriter struct {
 // tally is a policy's status, with the pods that cannot follow it.
 type tally struct {
 	v1alpha1.RegistrationPolicyStatus
-	rejected, blocked trouble
+	invalid                     error
+	rejected, blocked, outdated trouble
 }
 
 // trouble counts pods, and keeps the first one's story.
@@ -75,8 +76,8 @@ func (w *StatusWriter) Reconcile(ctx context.Context, key types.NamespacedName) 
 }
 
 func (w *StatusWriter) count(ctx context.Context, policy *v1alpha1.RegistrationPolicy) (tally, error) {
-	var t tally
-	members := w.Index.members(client.ObjectKeyFromObject(policy))
+	members, invalid := w.Index.members(client.ObjectKeyFromObject(policy))
+	t := tally{invalid: invalid}
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		pod := w.Index.Pods.Get(types.NamespacedName{Namespace: policy.Namespace, Name: name})
 		if pod == nil || pod.Finished || pod.Terminating {
@@ -91,6 +92,9 @@ func (w *StatusWriter) count(ctx context.Context, policy *v1alpha1.RegistrationP
 		if r != nil {
 			if ready := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionReady); ready != nil && metrics.Blocks(ready.Reason) {
 				t.blocked.add(name, ready.Message)
+			}
+			if edit := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionUpToDate); edit != nil && edit.Reason == v1alpha1.ReasonEditRefused {
+				t.outdated.add(name, edit.Message)
 			}
 		}
 		switch {
@@ -114,15 +118,17 @@ func (w *StatusWriter) count(ctx context.Context, policy *v1alpha1.RegistrationP
 func (w *StatusWriter) ready(ctx context.Context, policy *v1alpha1.RegistrationPolicy, t tally) metav1.Condition {
 	server := policy.Spec.Template.Nacos.Server
 	cause := kube.Because(v1alpha1.ReasonPolicyActive, "The policy is in force. The counts in its status say how its pods stand.")
-	switch _, err := policy.PodSelector(); {
-	case err != nil:
-		cause = kube.Because(v1alpha1.ReasonInvalidSelector, "Correct spec.selector: %.400s. Until then, existing registrations stay as they are.", err)
+	switch {
+	case t.invalid != nil:
+		cause = kube.Because(v1alpha1.ReasonInvalidSelector, "Correct spec.selector: %.400s. Until then, existing registrations stay as they are.", t.invalid)
 	case w.Client.Get(ctx, types.NamespacedName{Name: server}, &v1alpha1.NacosServer{}) != nil:
 		cause = kube.Because(v1alpha1.ReasonServerNotFound, "NacosServer %q does not exist. Create it, or name another in spec.template.nacos.server.", server)
 	case t.rejected.pods > 0:
 		cause = kube.Because(v1alpha1.ReasonPodsRejected, "%d of the pods cannot follow the policy. %s.", t.rejected.pods, t.rejected.first)
 	case t.blocked.pods > 0:
 		cause = kube.Because(v1alpha1.ReasonPodsBlocked, "%d of the pods cannot be registered as the template says. %s", t.blocked.pods, t.blocked.first)
+	case t.outdated.pods > 0:
+		cause = kube.Because(v1alpha1.ReasonEditRefused, "%d of the pods are listed without the latest edit. %s", t.outdated.pods, t.outdated.first)
 	}
 	return cause.Condition(v1alpha1.ConditionReady, kube.Status(cause.Reason == v1alpha1.ReasonPolicyActive), policy.Generation)
 }

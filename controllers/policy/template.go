@@ -16,6 +16,7 @@ import (
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/pods"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
 )
 
 const maxWeight = 10000
@@ -32,34 +33,7 @@ func Name(policy string, pod *pods.Pod) string {
 // RegistrationFor returns the registration through which a policy covers a pod, or nil. That is the one it
 // made, or else a hand-written one for the same endpoint and service, which it leaves to do the job.
 func RegistrationFor(policy *v1alpha1.RegistrationPolicy, pod *pods.Pod, registrations []v1alpha1.InstanceRegistration) *v1alpha1.InstanceRegistration {
-	var handWritten *v1alpha1.InstanceRegistration
-	for i := range registrations {
-		candidate := &registrations[i]
-		if pinned := candidate.Spec.Pod.UID; pinned != "" && pinned != pod.UID {
-			continue
-		}
-		if candidate.Policy() == policy.Name {
-			return candidate
-		}
-		if candidate.Policy() == "" && sameListing(&candidate.Spec.Listing, &policy.Spec.Template.Listing, pod) {
-			handWritten = candidate
-		}
-	}
-	return handWritten
-}
-
-func sameListing(a, b *v1alpha1.Listing, pod *pods.Pod) bool {
-	number := func(listing *v1alpha1.Listing) string {
-		for _, port := range pod.Ports {
-			if port.Name == listing.Endpoint.Port.String() {
-				return strconv.Itoa(int(port.Number))
-			}
-		}
-		return listing.Endpoint.Port.String()
-	}
-	anyCluster := b.Nacos
-	anyCluster.Cluster = a.Nacos.Cluster
-	return a.Nacos == anyCluster && a.Endpoint.IPFamily == b.Endpoint.IPFamily && number(a) == number(b)
+	return lifecycle.RegistrationFor(policy, pod, registrations)
 }
 
 // newRegistration fills in the immutable part of the registration that a policy makes for a pod.
@@ -83,6 +57,14 @@ func newRegistration(policy *v1alpha1.RegistrationPolicy, pod *pods.Pod) *v1alph
 	}
 }
 
+// releasedInPlace reports whether the pod now runs another release than its registration names, as after an
+// OpenKruise in-place update. An edit of the policy's releaseID alone is no such change.
+func releasedInPlace(existing, fresh *v1alpha1.InstanceRegistration, pod *pods.Pod) bool {
+	release, bound := fresh.Spec.ReleaseTarget.ReleaseID, existing.Status.Pod.Revision
+	return release != existing.Spec.ReleaseTarget.ReleaseID &&
+		(release == pod.AnnotationSet.Get(v1alpha1.ReleaseIDAnnotation) || (bound != "" && bound != pod.Revision()))
+}
+
 func sameImmutable(a, b *v1alpha1.InstanceRegistrationSpec) bool {
 	return a.Endpoint == b.Endpoint && a.ReleaseTarget == b.ReleaseTarget && a.Nacos == b.Nacos && a.Mode == b.Mode
 }
@@ -91,7 +73,7 @@ func sameImmutable(a, b *v1alpha1.InstanceRegistrationSpec) bool {
 // value is unusable keeps the one that it has, and the error says so. nodeLabels is nil for an unknown node.
 func applyMutable(listing *v1alpha1.Listing, policy *v1alpha1.RegistrationPolicy, pod *pods.Pod, nodeLabels map[string]string) error {
 	template := policy.Spec.Template.DeepCopy()
-	listing.Lease, listing.OnLeaseLoss = template.Lease, template.OnLeaseLoss
+	listing.Lease, listing.OnLeaseLoss, listing.IgnoreReadinessGates = template.Lease, template.OnLeaseLoss, template.IgnoreReadinessGates
 
 	suspend, suspendErr := suspendOf(template.Suspend, pod)
 	if suspendErr == nil {

@@ -16,7 +16,7 @@ import (
 var routine = map[string]bool{
 	v1alpha1.ReasonLeaseActive: true, v1alpha1.ReasonRegistering: true, v1alpha1.ReasonPodNotFound: true,
 	v1alpha1.ReasonPodHasNoIP: true, v1alpha1.ReasonContainersNotReady: true, v1alpha1.ReasonSuspended: true,
-	v1alpha1.ReasonPodTerminating: true, v1alpha1.ReasonPodFinished: true,
+	v1alpha1.ReasonPodTerminating: true, v1alpha1.ReasonPodFinished: true, v1alpha1.ReasonOtherGateClosed: true, v1alpha1.ReasonNodeShuttingDown: true,
 	v1alpha1.ReasonListed: true, v1alpha1.ReasonUnverified: true, v1alpha1.ReasonNotRegistered: true,
 	v1alpha1.ReasonEditWaiting: true, v1alpha1.ReasonServerUnreachable: true, v1alpha1.ReasonListDenied: true,
 }
@@ -26,7 +26,7 @@ const maxEventNote = 1024
 
 // announce logs a stored change of state, and records an Event for one that a person should see.
 func (w *StatusWriter) announce(ctx context.Context, before *v1alpha1.InstanceRegistrationStatus, object *v1alpha1.InstanceRegistration) {
-	log := logr.FromContextOrDiscard(ctx).WithValues("namespace", object.Namespace, "name", object.Name)
+	log := logr.FromContextOrDiscard(ctx)
 	for _, now := range object.Status.Conditions {
 		if was := meta.FindStatusCondition(before.Conditions, now.Type); was != nil && was.Reason == now.Reason {
 			continue

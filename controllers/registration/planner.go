@@ -1,14 +1,15 @@
+// Package registration has the Kubernetes side of an InstanceRegistration's reconcile: the [Planner] gathers
+// its facts from the caches, and the [StatusWriter] stores the result.
 package registration
 
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
@@ -17,9 +18,12 @@ import (
 	"nacos-registrar.dev/nacos-registrar/controllers/nodes"
 	"nacos-registrar.dev/nacos-registrar/controllers/pods"
 	"nacos-registrar.dev/nacos-registrar/controllers/policy"
+	"nacos-registrar.dev/nacos-registrar/controllers/server"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
+	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
 )
 
-// Planner tells the keeper what each registration should be. It only reads caches.
+// Planner says what Kubernetes wants of each registration. It only reads caches.
 type Planner struct {
 	Cache    client.Reader
 	Pods     pods.Store
@@ -29,61 +33,50 @@ type Planner struct {
 	Keeper   *lease.Keeper
 }
 
-// Reconcile passes one registration's wish to the keeper.
-func (p *Planner) Reconcile(ctx context.Context, key types.NamespacedName) (reconcile.Result, error) {
-	var object v1alpha1.InstanceRegistration
-	if err := p.Cache.Get(ctx, key, &object); apierrors.IsNotFound(err) {
-		p.Keeper.Forget(key)
-		return reconcile.Result{}, nil
-	} else if err != nil {
-		return reconcile.Result{}, err
-	}
-	wish, err := p.Wish(ctx, &object)
-	if err == nil {
-		p.Keeper.Want(key, wish)
-	}
-	return reconcile.Result{}, err
-}
-
-// Wish plans one registration, and notes its service in the ledger.
-func (p *Planner) Wish(ctx context.Context, object *v1alpha1.InstanceRegistration) (lease.Wish, error) {
-	f, err := p.gather(ctx, object)
+// Plan returns a registration's plan, with the entry that it would list, if its pod has an address.
+// It notes the service in the ledger once that entry is wanted.
+func (p *Planner) Plan(ctx context.Context, object *v1alpha1.InstanceRegistration) (lifecycle.Plan, *lease.Entry, error) {
+	objects, err := p.gather(ctx, object)
 	if err != nil {
-		return lease.Wish{}, err
+		return lifecycle.Plan{}, nil, err
 	}
-	wish := plan(f)
-	// A namespace without access must not be able to fill the ledger.
-	if wish.Entry != nil && !wish.Hold.Present() && !checkAccess(f).Present() {
-		recorded, problem := p.Ledger.Note(client.ObjectKeyFromObject(object), wish.Service, wish.Entry.Persistent)
-		wish.Prepared, wish.Hold = wish.Prepared && recorded, problem
+	plan := lifecycle.NewPlan(objects)
+	if objects.Server != nil {
+		settings, invalid := server.SettingsOf(objects.Server)
+		plan.ServerURL, plan.Hold = settings.URL, cmp.Or(plan.Hold, lifecycle.Cause(invalid))
 	}
-	// A pod that is merely starting will meet the other obstacle next, so that is the one to show.
-	if starting(wish.Unlist.Reason) {
-		wish.Unlist = cmp.Or(wish.Hold, wish.Unlist)
+	if !plan.Address.IsValid() {
+		return plan, nil, nil
 	}
-	return wish, nil
+	entry := lease.NewEntry(&object.Spec, plan.ServerURL, plan.Pod, objects.Pod.Node, plan.Address)
+	if err := entry.Validate(p.Keeper.Installation); err != nil {
+		plan.Hold = lifecycle.Because(v1alpha1.ReasonInvalidSpec, "Nacos would refuse this: %s. Correct the spec.", registrar.Cause(err))
+	}
+	if plan.Goal == lifecycle.List && !plan.Hold.Present() {
+		recorded, problem := p.Ledger.Note(client.ObjectKeyFromObject(object), entry.Service, entry.Persistent)
+		plan.Prepared = recorded && slices.Contains(object.Finalizers, v1alpha1.Finalizer) && entry.StoredIn(&object.Status)
+		plan.Hold = lifecycle.Cause(problem)
+	}
+	return plan, entry, nil
 }
 
-func starting(reason string) bool {
-	return reason == v1alpha1.ReasonPodHasNoIP || reason == v1alpha1.ReasonContainersNotReady
-}
-
-func (p *Planner) gather(ctx context.Context, object *v1alpha1.InstanceRegistration) (facts, error) {
-	f := facts{registration: object, pod: p.Pods.Get(kube.PodOf(object)), installation: p.Keeper.Installation}
-	f.nodeLost = f.pod != nil && p.Nodes.Lost(f.pod.Node)
+func (p *Planner) gather(ctx context.Context, object *v1alpha1.InstanceRegistration) (lifecycle.Objects, error) {
+	o := lifecycle.Objects{Registration: object, Pod: p.Pods.Get(kube.PodOf(object))}
+	if o.Pod != nil {
+		o.Node = p.Nodes.State(o.Pod.Node)
+	}
 	if owner := p.Policies.Get(types.NamespacedName{Namespace: object.Namespace, Name: object.Policy()}); owner != nil {
-		f.autoRecover = owner.Spec.Recovery == v1alpha1.RecoveryAutomatic
+		o.Recovery = owner.Spec.Recovery
 	}
-
 	var server v1alpha1.NacosServer
 	if err := p.Cache.Get(ctx, types.NamespacedName{Name: object.Spec.Nacos.Server}, &server); err != nil {
-		return f, client.IgnoreNotFound(err)
+		return o, client.IgnoreNotFound(err)
 	}
-	if f.server = &server; server.Spec.Access == nil {
-		return f, nil
+	if o.Server = &server; server.Spec.Access == nil {
+		return o, nil
 	}
 	var namespace corev1.Namespace
 	err := p.Cache.Get(ctx, types.NamespacedName{Name: object.Namespace}, &namespace)
-	f.namespaceLabels = namespace.Labels
-	return f, client.IgnoreNotFound(err)
+	o.NamespaceLabels = namespace.Labels
+	return o, client.IgnoreNotFound(err)
 }

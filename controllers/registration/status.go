@@ -15,6 +15,7 @@ var (
 	leaseActive   = kube.Because(v1alpha1.ReasonLeaseActive, "The endpoint is registered, and its lease is alive.")
 	unverified    = kube.Because(v1alpha1.ReasonUnverified, "Nacos acknowledged the registration, which has yet to be read back.")
 	notRegistered = kube.Because(v1alpha1.ReasonNotRegistered, "There is no lease. The Ready condition says why.")
+	deregistering = kube.Because(v1alpha1.ReasonDeregistering, "The entry is being deregistered, and Nacos may still list it.")
 	keptUnleased  = kube.Because(v1alpha1.ReasonUnverified, "The entry was left in Nacos without a lease, so it may have expired.")
 )
 
@@ -31,7 +32,9 @@ func applyState(status *v1alpha1.InstanceRegistrationStatus, state lease.State) 
 	set(v1alpha1.ConditionReady, kube.Status(registered), cmp.Or(state.Cause, leaseActive))
 
 	switch {
-	case state.Kept:
+	case state.Deregistering:
+		set(v1alpha1.ConditionListed, metav1.ConditionUnknown, deregistering)
+	case state.Kept && state.Entry != nil:
 		set(v1alpha1.ConditionListed, metav1.ConditionUnknown, keptUnleased)
 	case !registered:
 		set(v1alpha1.ConditionListed, metav1.ConditionFalse, notRegistered)

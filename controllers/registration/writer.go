@@ -6,10 +6,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
@@ -29,36 +27,39 @@ type StatusWriter struct {
 	writes kube.Writes
 }
 
-// Reconcile stores what the keeper reports. Every write is conditional on the cached version, so that a
-// deposed leader cannot overwrite its successor.
-func (w *StatusWriter) Reconcile(ctx context.Context, key types.NamespacedName) (reconcile.Result, error) {
-	var cached v1alpha1.InstanceRegistration
-	if err := w.Client.Get(ctx, key, &cached); err != nil {
-		return kube.Settle(err)
-	}
-	if w.writes.Unseen(key, cached.ResourceVersion) {
-		return kube.AwaitCache()
-	}
-	state, known := w.Keeper.State(key)
-	if !known || state.UID != cached.UID {
-		return reconcile.Result{}, nil // The planner has yet to see it.
-	}
+// Write is a write to Kubernetes that is due.
+type Write struct {
+	Send func(context.Context) error
+	// Minor is true if it only says what was read back, for which nothing waits.
+	Minor bool
+}
 
+// Unseen reports whether the cache has yet to show the last write to a registration.
+func (w *StatusWriter) Unseen(cached *v1alpha1.InstanceRegistration) bool {
+	return w.writes.Unseen(client.ObjectKeyFromObject(cached), cached.ResourceVersion)
+}
+
+// Due returns the write that stores a state, or else nil and perhaps a time after which to ask again. Every
+// write is conditional on the cached version, so that a deposed leader cannot overwrite its successor.
+func (w *StatusWriter) Due(cached *v1alpha1.InstanceRegistration, state lease.State) (*Write, time.Duration) {
+	if cached == nil || state.UID != cached.UID {
+		return nil, 0
+	}
 	finalized := slices.Contains(cached.Finalizers, v1alpha1.Finalizer)
 	switch {
 	case cached.DeletionTimestamp != nil && finalized && state.Released:
-		return w.setFinalizer(ctx, &cached, false)
+		return w.setFinalizer(cached, false), 0
 	case cached.DeletionTimestamp != nil:
-		return reconcile.Result{}, nil
+		return nil, 0
 	case !finalized:
-		return w.setFinalizer(ctx, &cached, true)
+		return w.setFinalizer(cached, true), 0
 	case state.Settling:
-		return reconcile.Result{}, nil
+		return nil, 0
 	}
-	if skip, wait := notWorthAWrite(&cached, state); skip {
-		return reconcile.Result{RequeueAfter: wait}, nil
+	if skip, wait := notWorthAWrite(cached, state); skip {
+		return nil, wait
 	}
-	return w.storeStatus(ctx, &cached, state)
+	return w.storeStatus(cached, state), 0
 }
 
 // notWorthAWrite recognises the two fleeting states at the ends of a generated registration's life.
@@ -77,28 +78,33 @@ func notWorthAWrite(object *v1alpha1.InstanceRegistration, state lease.State) (b
 	}
 }
 
-func (w *StatusWriter) setFinalizer(ctx context.Context, cached *v1alpha1.InstanceRegistration, present bool) (reconcile.Result, error) {
-	written, err := kube.SetFinalizer(ctx, w.Client, cached, present)
-	if err == nil && present {
-		w.writes.Record(written)
-	}
-	return kube.Settle(err)
+func (w *StatusWriter) setFinalizer(cached *v1alpha1.InstanceRegistration, present bool) *Write {
+	return &Write{Send: func(ctx context.Context) error {
+		written, err := kube.SetFinalizer(ctx, w.Client, cached, present)
+		if err == nil && present {
+			w.writes.Record(written)
+		}
+		return err
+	}}
 }
 
-func (w *StatusWriter) storeStatus(ctx context.Context, cached *v1alpha1.InstanceRegistration, state lease.State) (reconcile.Result, error) {
-	status := cached.Status
+func (w *StatusWriter) storeStatus(cached *v1alpha1.InstanceRegistration, state lease.State) *Write {
+	before, status := &cached.Status, cached.Status
 	status.Conditions = slices.Clone(status.Conditions)
 	applyState(&status, state)
-	if equality.Semantic.DeepEqual(&status, &cached.Status) {
-		return reconcile.Result{}, nil
+	if equality.Semantic.DeepEqual(&status, before) {
+		return nil
 	}
-	// The reply is decoded into the object, which must therefore share nothing with the cache or the keeper.
-	object := cached.DeepCopy()
-	status.DeepCopyInto(&object.Status)
-	if err := w.Client.Status().Update(ctx, object); err != nil {
-		return kube.Settle(err)
-	}
-	w.writes.Record(object)
-	w.announce(ctx, &cached.Status, object)
-	return reconcile.Result{}, nil
+	minor := before.Phase == v1alpha1.PhaseRegistered && status.Phase == before.Phase && status.ObservedGeneration == before.ObservedGeneration
+	return &Write{Minor: minor, Send: func(ctx context.Context) error {
+		// The reply is decoded into the object, which must therefore share nothing with the cache or the keeper.
+		object := cached.DeepCopy()
+		status.DeepCopyInto(&object.Status)
+		if err := w.Client.Status().Update(ctx, object); err != nil {
+			return err
+		}
+		w.writes.Record(object)
+		w.announce(ctx, before, object)
+		return nil
+	}}
 }

@@ -33,6 +33,11 @@ var (
 		Name: "nacos_registrar_listing_problems",
 		Help: "Registered instances that Nacos does not show as they were registered.",
 	}, []string{"server"})
+	// Outdated counts live leases whose UpToDate condition is False.
+	Outdated = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "nacos_registrar_outdated_registrations",
+		Help: "Registered instances that lack an edit of their weight, metadata or timings.",
+	}, []string{"server"})
 	// LeaseEnds counts ended leases. The reason is a Terminated reason, or [Deregistered].
 	LeaseEnds = factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "nacos_registrar_lease_ends_total",

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/selectors"
 )
 
 // The label that the controller's own pods carry.
@@ -30,6 +31,7 @@ const (
 type podHandler struct {
 	policies     client.Reader
 	ownNamespace string
+	selectors    selectors.Cache
 }
 
 // Handle never refuses a pod: failurePolicy covers a webhook that is silent, not one that says no.
@@ -58,7 +60,7 @@ func (h *podHandler) mutate(ctx context.Context, request admission.Request) (adm
 	if err := h.policies.List(ctx, &policies, client.InNamespace(request.Namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return unchanged, fmt.Errorf("listing policies: %w", err)
 	}
-	drain, selected := longestDrain(policies.Items, pod.Labels)
+	drain, selected := h.longestDrain(policies.Items, pod.Labels)
 	if !selected {
 		return unchanged, nil
 	}
@@ -91,11 +93,10 @@ func (h *podHandler) exempt(namespace string, pod *corev1.Pod) bool {
 }
 
 // longestDrain returns the longest drain, in whole seconds, of the policies that select a pod.
-func longestDrain(policies []v1alpha1.RegistrationPolicy, pod labels.Set) (seconds int64, selected bool) {
+func (h *podHandler) longestDrain(policies []v1alpha1.RegistrationPolicy, pod labels.Set) (seconds int64, selected bool) {
 	for i := range policies {
 		policy := &policies[i]
-		selector, err := policy.PodSelector()
-		if err != nil || policy.DeletionTimestamp != nil || !selector.Matches(pod) {
+		if !h.selectors.Selects(policy, pod) {
 			continue
 		}
 		selected = true

@@ -109,7 +109,7 @@ func TestLongestDrain(t *testing.T) {
 		"a gate, no drain":  {[]v1alpha1.RegistrationPolicy{policy("orders", 0), policy("cart", time.Hour)}, 0, true},
 		"none that applies": {[]v1alpha1.RegistrationPolicy{deleted, malformed}, 0, false},
 	} {
-		seconds, selected := longestDrain(test.policies, map[string]string{"app": "orders"})
+		seconds, selected := new(podHandler).longestDrain(test.policies, map[string]string{"app": "orders"})
 		if seconds != test.seconds || selected != test.selected {
 			t.Errorf("%s: got %d, %t; want %d, %t", name, seconds, selected, test.seconds, test.selected)
 		}

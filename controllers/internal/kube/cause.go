@@ -2,27 +2,25 @@
 package kube
 
 import (
-	"fmt"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
 )
 
-// Cause is a condition's reason, with a message that names the mend. The zero value is no cause.
-type Cause struct{ Reason, Message string }
+// Cause is [lifecycle.Cause] under the name that released signatures have.
+type Cause lifecycle.Cause
 
 // Because builds a cause.
 func Because(reason, format string, args ...any) Cause {
-	return Cause{Reason: reason, Message: fmt.Sprintf(format, args...)}
+	return Cause(lifecycle.Because(reason, format, args...))
 }
 
 // Present reports whether there is a cause.
-func (c Cause) Present() bool { return c.Reason != "" }
+func (c Cause) Present() bool { return lifecycle.Cause(c).Present() }
 
 // Condition states the cause as a condition.
 func (c Cause) Condition(conditionType string, status metav1.ConditionStatus, generation int64) metav1.Condition {
-	return metav1.Condition{
-		Type: conditionType, Status: status, Reason: c.Reason, Message: c.Message, ObservedGeneration: generation,
-	}
+	return lifecycle.Cause(c).Condition(conditionType, status, generation)
 }
 
 // Status turns a boolean into a condition's status.

@@ -126,11 +126,6 @@ func PodCondition(pod *corev1.Pod, conditionType corev1.PodConditionType) corev1
 	return corev1.PodCondition{}
 }
 
-// Gated reports whether a pod has our readiness gate.
-func Gated(pod *corev1.Pod) bool {
-	return slices.Contains(pod.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: v1alpha1.ReadinessGate})
-}
-
 // Ports returns the ports that a pod's containers and sidecars declare.
 func Ports(spec *corev1.PodSpec) (ports []corev1.ContainerPort) {
 	for _, container := range spec.Containers {

@@ -6,13 +6,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/pods"
 	"nacos-registrar.dev/nacos-registrar/internal/plugin/cli"
 	"nacos-registrar.dev/nacos-registrar/internal/plugin/liveness"
+	"nacos-registrar.dev/nacos-registrar/internal/selectors"
 )
 
 // facts are all that a report depends on.
@@ -22,13 +23,16 @@ type facts struct {
 	kubectl func(namespace string, args ...string) string
 
 	// pod, node and namespace are nil when absent, and the last two also when hidden from the user.
+	// reduced is the pod as the controller sees it.
 	pod           *corev1.Pod
+	reduced       *pods.Pod
 	node          *corev1.Node
 	namespace     *corev1.Namespace
 	registrations []*v1alpha1.InstanceRegistration
 	policies      []v1alpha1.RegistrationPolicy
 	servers       []v1alpha1.NacosServer
 	controller    liveness.Controller
+	selectors     selectors.Cache
 
 	// The lists that the user may not read.
 	registrationsHidden, policiesHidden, serversHidden bool
@@ -50,12 +54,12 @@ func (f *facts) read(ctx context.Context, session *cli.Session) (err error) {
 	}
 	var uid types.UID
 	if f.pod != nil {
-		uid = f.pod.UID
+		uid, f.reduced = f.pod.UID, pods.Reduce(f.pod)
 	}
 	f.registrations, err = session.RegistrationsOf(ctx, f.key, uid)
 	f.registrationsHidden = apierrors.IsForbidden(err)
 	// The gate can stand in for registrations. Without either there is no answer.
-	if err != nil && (!f.registrationsHidden || f.pod == nil || !cli.Gated(f.pod)) {
+	if err != nil && (!f.registrationsHidden || f.pod == nil || !f.reduced.Gated) {
 		return err
 	}
 
@@ -107,7 +111,7 @@ func (f *facts) neglect() string {
 	}
 	// The controller sets the gate of a covered pod that serves, if only to False.
 	covered := len(f.registrations)+len(f.selecting()) > 0
-	if covered && f.pod != nil && cli.Gated(f.pod) && f.gate().Status == "" && f.containersReady() && f.pod.DeletionTimestamp == nil &&
+	if covered && f.pod != nil && f.reduced.Gated && f.gate().Status == "" && f.reduced.ContainersReady && !f.reduced.Terminating &&
 		!slices.ContainsFunc(f.registrations, cli.Observed) {
 		return "has not set the pod's readiness gate"
 	}
@@ -117,8 +121,7 @@ func (f *facts) neglect() string {
 // selecting returns the policies that select the pod.
 func (f *facts) selecting() (policies []*v1alpha1.RegistrationPolicy) {
 	for i := range f.policies {
-		// A selector that does not parse selects nothing.
-		if selector, _ := f.policies[i].PodSelector(); f.pod != nil && selector.Matches(labels.Set(f.pod.Labels)) {
+		if f.pod != nil && f.selectors.Selects(&f.policies[i], f.reduced.LabelSet) {
 			policies = append(policies, &f.policies[i])
 		}
 	}
@@ -133,7 +136,3 @@ func (f *facts) server(name string) *v1alpha1.NacosServer {
 }
 
 func (f *facts) gate() corev1.PodCondition { return cli.PodCondition(f.pod, v1alpha1.ReadinessGate) }
-
-func (f *facts) containersReady() bool {
-	return cli.PodCondition(f.pod, corev1.ContainersReady).Status == corev1.ConditionTrue
-}

@@ -73,7 +73,7 @@ func (f *facts) verdict(listings []Listing, stopped bool) (listed bool, words st
 		return true, "is listed in Nacos"
 	case count > 0:
 		return false, fmt.Sprintf("is listed in Nacos for only %d of its %d registrations", count, len(listings))
-	case slices.ContainsFunc(f.registrations, func(r *v1alpha1.InstanceRegistration) bool { return r.Status.Kept }):
+	case slices.ContainsFunc(f.registrations, func(r *v1alpha1.InstanceRegistration) bool { return r.Status.Kept && r.Status.Instance != nil }):
 		return false, "may no longer be listed in Nacos: KeepServing left its entry there, but it has no lease"
 	case slices.ContainsFunc(f.registrations, altered):
 		return false, "is not listed in Nacos as it was registered"

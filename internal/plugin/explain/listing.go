@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
 	"nacos-registrar.dev/nacos-registrar/internal/plugin/cli"
 )
 
@@ -79,12 +79,11 @@ func (f *facts) accessLink(target v1alpha1.NacosTarget, reported metav1.Conditio
 		return link(name, OK, "The server is open to every namespace.")
 	case f.namespace == nil:
 		return link(name, Unknown, "You may not read the labels of namespace %s.", f.key.Namespace)
-	case server.Spec.Allows(labels.Set(f.namespace.Labels), target):
-		return link(name, OK, "Namespace %s may publish service %s.", f.key.Namespace, target.Service)
-	default:
-		return link(name, Broken, "No rule of NacosServer %s lets namespace %s publish service %s.", server.Name, f.key.Namespace, target.Service).
-			because(v1alpha1.ReasonAccessDenied, mend)
 	}
+	if denial := lifecycle.CheckAccess(server, f.key.Namespace, f.namespace.Labels, target); denial.Present() {
+		return link(name, Broken, "%s", denial.Message).because(denial.Reason, mend)
+	}
+	return link(name, OK, "Namespace %s may publish service %s.", f.key.Namespace, target.Service)
 }
 
 // leaseLinks always name the reason of the Ready condition. They are more than one when that hides another.
@@ -120,7 +119,7 @@ func (f *facts) leaseLinks(r *v1alpha1.InstanceRegistration, above []Link) []Lin
 			because(v1alpha1.ReasonSuspended, f.leaseMend(v1alpha1.ReasonSuspended, r)))
 	}
 	if edit := cli.Condition(r.Status.Conditions, v1alpha1.ConditionUpToDate); edit.Status == metav1.ConditionFalse {
-		links = append(links, link(name, Warning, "The lease lacks an edit. %s", edit.Message).because(edit.Reason, ""))
+		links = append(links, link(name, Warning, "The lease lacks an edit. %s", edit.Message).because(edit.Reason, f.leaseMend(edit.Reason, r)))
 	}
 	return links
 }

@@ -50,6 +50,8 @@ func (f *facts) leaseMend(reason string, r *v1alpha1.InstanceRegistration) strin
 			return fmt.Sprintf("Correct the policy (%s), then have it make the registration again: %s", edit, remove)
 		}
 		return "Delete the registration, and create it again with the right values: " + remove
+	case v1alpha1.ReasonEditRefused:
+		return kubectl("nacos", "recover", f.key.Name)
 	case v1alpha1.ReasonInvalidSpec:
 		return edit
 	case v1alpha1.ReasonAddressInUse:

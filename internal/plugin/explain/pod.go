@@ -2,12 +2,14 @@ package explain
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
 	"nacos-registrar.dev/nacos-registrar/internal/plugin/cli"
 )
 
@@ -16,7 +18,7 @@ func (f *facts) gateLink() Link {
 	gate := f.gate()
 	uncovered := len(f.registrations)+len(f.selecting()) == 0 && !f.registrationsHidden
 	switch {
-	case !cli.Gated(f.pod):
+	case !f.reduced.Gated:
 		mend := "Create the pod again while a policy selects it and the webhook is up, or add " + string(v1alpha1.ReadinessGate) + " to its readinessGates."
 		return link("gate", Warning, "The pod lacks the readiness gate. It can be registered, but a rollout does not wait for that.").
 			because(v1alpha1.ReasonGateMissing, mend)
@@ -36,45 +38,70 @@ func (f *facts) gateLink() Link {
 // its first obstacle, and a Terminated one names none.
 func (f *facts) podLinks() []Link {
 	links := []Link{f.containersLink()}
-	const lost = "Node %s is gone or has stopped reporting."
-	node := f.pod.Spec.NodeName
-	mend := "Restore the node, or delete the pod: " + f.kubectl(f.key.Namespace, "delete", "pod", f.key.Name)
-	switch {
-	case slices.ContainsFunc(f.registrations, func(r *v1alpha1.InstanceRegistration) bool { return cli.Ready(r).Reason == v1alpha1.ReasonNodeLost }):
-		links = append(links, link("node", Broken, lost, node).because(v1alpha1.ReasonNodeLost, mend))
-	case f.node != nil && slices.ContainsFunc(f.node.Status.Conditions, silent):
-		// The controller overlooks this while most nodes look lost.
-		links = append(links, link("node", Warning, lost, node).because(v1alpha1.ReasonNodeLost, mend))
+	// A user who may not read nodes has only the controller's word, and it overlooks a lost node while most look lost.
+	node, state := lifecycle.NodeUp, Warning
+	if f.node != nil {
+		node = lifecycle.NodeOf(f.node)
+	}
+	for _, r := range f.registrations {
+		switch cli.Ready(r).Reason {
+		case v1alpha1.ReasonNodeLost:
+			node, state = lifecycle.NodeLost, Broken
+		case v1alpha1.ReasonNodeShuttingDown:
+			node = lifecycle.NodeShuttingDown
+		}
+	}
+	switch cause := lifecycle.CheckNode(f.pod.Spec.NodeName, node); node {
+	case lifecycle.NodeLost:
+		links = append(links, link("node", state, "%s", cause.Message).
+			because(cause.Reason, "Restore the node, or delete the pod: "+f.kubectl(f.key.Namespace, "delete", "pod", f.key.Name)))
+	case lifecycle.NodeShuttingDown:
+		links = append(links, link("node", Broken, "%s", cause.Message).because(cause.Reason, "None is needed: its replacement is registered once it serves."))
+	case lifecycle.NodeUp:
 	}
 	return links
 }
 
-func silent(c corev1.NodeCondition) bool {
-	return c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown
+// notServing returns the first cause that any of the pod's listings meets, the node aside.
+func (f *facts) notServing() (cause lifecycle.Cause) {
+	var ignored [][]string
+	for _, r := range f.registrations {
+		ignored = append(ignored, r.Spec.IgnoreReadinessGates)
+	}
+	for _, policy := range f.selecting() {
+		ignored = append(ignored, policy.Spec.Template.IgnoreReadinessGates)
+	}
+	if len(ignored) == 0 {
+		ignored = [][]string{nil}
+	}
+	for _, gates := range ignored {
+		cause = cmp.Or(cause, lifecycle.NotServing(f.reduced, lifecycle.NodeUp, gates))
+	}
+	return cause
 }
 
+// containersLink adds what only the whole pod can tell to the controller's own rule.
 func (f *facts) containersLink() Link {
-	const name = "containers"
-	pod := f.pod
-	describe := f.kubectl(f.key.Namespace, "describe", "pod", f.key.Name)
-	switch {
-	case pod.DeletionTimestamp != nil:
-		return link(name, Broken, "The pod is being deleted.").
-			because(v1alpha1.ReasonPodTerminating, "None is needed: its replacement is registered once it serves.")
-	case pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed:
-		return link(name, Broken, "The pod has finished (%s), and will not serve again.", cmp.Or(pod.Status.Reason, string(pod.Status.Phase))).
-			because(v1alpha1.ReasonPodFinished, "Replace it: "+f.kubectl(f.key.Namespace, "delete", "pod", f.key.Name))
-	case pod.Status.PodIP == "":
-		text := "The pod has no IP yet."
+	pod, cause := f.pod, f.notServing()
+	text, describe := cause.Message, f.kubectl(f.key.Namespace, "describe", "pod", f.key.Name)
+	mend := "See what holds it back: " + describe
+	switch cause.Reason {
+	case "":
+		return link("containers", OK, "They are ready, at %s.", pod.Status.PodIP)
+	case v1alpha1.ReasonPodTerminating:
+		mend = "None is needed: its replacement is registered once it serves."
+	case v1alpha1.ReasonPodFinished:
+		text = fmt.Sprintf("The pod has finished (%s), and will not serve again.", cmp.Or(pod.Status.Reason, string(pod.Status.Phase)))
+		mend = "Replace it: " + f.kubectl(f.key.Namespace, "delete", "pod", f.key.Name)
+	case v1alpha1.ReasonPodHasNoIP:
+		text, mend = "The pod has no IP yet.", "See why it does not start: "+describe
 		if scheduled := cli.PodCondition(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse {
 			text = "The pod is not scheduled. " + scheduled.Message
 		}
-		return link(name, Broken, "%s", text).because(v1alpha1.ReasonPodHasNoIP, "See why it does not start: "+describe)
-	case !f.containersReady():
-		return link(name, Broken, "%s", unready(pod)).because(v1alpha1.ReasonContainersNotReady, "Check their probes and logs: "+describe)
-	default:
-		return link(name, OK, "They are ready, at %s.", pod.Status.PodIP)
+	case v1alpha1.ReasonContainersNotReady:
+		text, mend = unready(pod), "Check their probes and logs: "+describe
 	}
+	return link("containers", Broken, "%s", text).because(cause.Reason, mend)
 }
 
 // unready names the containers that are not ready, with the kubelet's word for why.

@@ -2,15 +2,14 @@ package explain
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
 	"nacos-registrar.dev/nacos-registrar/internal/plugin/cli"
 )
 
@@ -67,37 +66,12 @@ func (f *facts) policyLink(policy *v1alpha1.RegistrationPolicy) Link {
 	}
 }
 
-// covering returns the registration that a policy made for the pod, else the hand-written one that it yields to.
 func (f *facts) covering(policy *v1alpha1.RegistrationPolicy) *v1alpha1.InstanceRegistration {
-	i := slices.IndexFunc(f.registrations, func(r *v1alpha1.InstanceRegistration) bool { return r.Policy() == policy.Name })
-	if i < 0 {
-		i = slices.IndexFunc(f.registrations, func(r *v1alpha1.InstanceRegistration) bool {
-			return r.Policy() == "" && (r.Spec.Pod.UID == "" || r.Spec.Pod.UID == f.pod.UID) &&
-				f.entryOf(r.Spec.Listing) == f.entryOf(policy.Spec.Template.Listing)
-		})
+	registrations := make([]v1alpha1.InstanceRegistration, len(f.registrations))
+	for i, r := range f.registrations {
+		registrations[i] = *r
 	}
-	if i < 0 {
-		return nil
-	}
-	return f.registrations[i]
-}
-
-// entry is what two listings share when they would be the same instance in Nacos.
-type entry struct {
-	service v1alpha1.NacosTarget
-	family  corev1.IPFamily
-	port    string
-}
-
-func (f *facts) entryOf(listing v1alpha1.Listing) entry {
-	listing.Nacos.Cluster = ""
-	port := listing.Endpoint.Port
-	for _, declared := range cli.Ports(&f.pod.Spec) {
-		if declared.Name == port.String() {
-			port = intstr.FromInt32(declared.ContainerPort)
-		}
-	}
-	return entry{service: listing.Nacos, family: listing.Endpoint.IPFamily, port: port.String()}
+	return lifecycle.RegistrationFor(policy, f.reduced, registrations)
 }
 
 // otherPolicies shows what the namespace's policies do select, since a mistyped label is the usual cause.

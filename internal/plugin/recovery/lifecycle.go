@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
 	"nacos-registrar.dev/nacos-registrar/internal/plugin/cli"
 )
 
@@ -68,11 +69,19 @@ func start(ctx context.Context, session *cli.Session, report *Report, progress *
 
 var errExhausted = errors.New("spec.lifecycle is at its maximum: lower it, and recover again")
 
+// failure returns what a new lifecycle would cure: the end of the lease, or a refused edit.
+func failure(r *v1alpha1.InstanceRegistration) lifecycle.Cause {
+	if state := lifecycle.Restore(r); r.DeletionTimestamp == nil {
+		return state.Fault
+	}
+	return lifecycle.Cause{}
+}
+
 // raise starts a new lifecycle, unless one has begun meanwhile. The patch is conditional, so that two
 // people who recover a fleet at once start one lifecycle between them.
 func raise(ctx context.Context, c client.Client, r *v1alpha1.InstanceRegistration) error {
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		if r.Status.Phase != v1alpha1.PhaseTerminated || r.Spec.Lifecycle > r.Status.ObservedLifecycle {
+		if !failure(r).Present() || r.Spec.Lifecycle > r.Status.ObservedLifecycle {
 			return nil
 		}
 		// The spec may have been lowered while no controller looked, so the status holds the number to beat.
@@ -125,8 +134,11 @@ func (i *Item) observe(r *v1alpha1.InstanceRegistration) (atRest bool) {
 	}
 	ready := cli.Ready(r)
 	i.Outcome, i.Reason, i.Message = Outcome(r.Status.Phase), ready.Reason, ready.Message
-	switch ready.Reason {
-	case v1alpha1.ReasonRegistering, v1alpha1.ReasonServerUnreachable, v1alpha1.ReasonLoginFailed:
+	if edit := cli.Condition(r.Status.Conditions, v1alpha1.ConditionUpToDate); edit.Reason != "" {
+		i.Outcome, i.Reason, i.Message = Outdated, edit.Reason, edit.Message
+	}
+	switch i.Reason {
+	case v1alpha1.ReasonEditWaiting, v1alpha1.ReasonRegistering, v1alpha1.ReasonServerUnreachable, v1alpha1.ReasonLoginFailed:
 		return false // A Nacos that has just come back is noticed within seconds.
 	default:
 		return true

@@ -13,7 +13,7 @@ import (
 // maxRows keeps the summary of a fleet on one screen.
 const maxRows = 20
 
-// Outcome is what became of one Terminated registration.
+// Outcome is what became of one registration.
 type Outcome string
 
 // The outcomes. The first three are the phases of the new lifecycle.
@@ -21,6 +21,8 @@ const (
 	Registered = Outcome(v1alpha1.PhaseRegistered)
 	Waiting    = Outcome(v1alpha1.PhaseWaiting)
 	Terminated = Outcome(v1alpha1.PhaseTerminated)
+	// Outdated is Registered, and still lacks its edit.
+	Outdated Outcome = "Outdated"
 	// Selected was not touched: this is a dry run, or the run was cut short.
 	Selected Outcome = "Selected"
 	// Started has a new lifecycle that the controller has not reported on.
@@ -39,6 +41,7 @@ var outcomes = []struct {
 }{
 	{Refused, "refused", cli.Red},
 	{Terminated, "terminated again", cli.Red},
+	{Outdated, "still without the edit", cli.Red},
 	{Waiting, "waiting", cli.Yellow},
 	{Selected, "not started", cli.Plain},
 	{Started, "started, with no word from the controller yet", cli.Yellow},
@@ -46,7 +49,7 @@ var outcomes = []struct {
 	{Registered, "registered", cli.Green},
 }
 
-// Item is one registration that was Terminated.
+// Item is one registration that was Terminated, or whose edit was refused.
 type Item struct {
 	Namespace    string  `json:"namespace"`
 	Pod          string  `json:"pod"`
@@ -62,7 +65,7 @@ type Item struct {
 // Report is the result of a run, and the schema of -o json.
 type Report struct {
 	Registrations []*Item `json:"registrations"`
-	// LeftAlone counts the selected registrations that were not Terminated.
+	// LeftAlone counts the selected registrations that needed no new lifecycle.
 	LeftAlone int `json:"leftAlone"`
 }
 
@@ -74,14 +77,14 @@ func newReport(selected []*v1alpha1.InstanceRegistration) *Report {
 	})
 	report := &Report{Registrations: []*Item{}}
 	for _, r := range selected {
-		if r.Status.Phase != v1alpha1.PhaseTerminated || r.DeletionTimestamp != nil {
+		fault := failure(r)
+		if !fault.Present() {
 			report.LeftAlone++
 			continue
 		}
-		ready := cli.Ready(r)
 		report.Registrations = append(report.Registrations, &Item{
 			Namespace: r.Namespace, Pod: r.Spec.Pod.Name, Registration: r.Name, Service: r.Spec.Nacos.Service,
-			Outcome: Selected, Reason: ready.Reason, Message: ready.Message, object: r,
+			Outcome: Selected, Reason: fault.Reason, Message: fault.Message, object: r,
 		})
 	}
 	return report
@@ -127,7 +130,7 @@ func (r *Report) print(session *cli.Session, dryRun, wide bool) {
 		return
 	}
 	out.Linef("%s.", strings.Join(slices.Insert(parts, 0, fmt.Sprintf("Recovered %d of %s", r.count(Registered), cli.Count(total, "registration"))), "; "))
-	if stuck := slices.Concat(r.with(Terminated), r.with(Waiting)); len(stuck) > 0 {
+	if stuck := slices.Concat(r.with(Terminated), r.with(Outdated), r.with(Waiting)); len(stuck) > 0 {
 		out.Linef("See why: %s", session.Kubectl(stuck[0].Namespace, "nacos", "explain", stuck[0].Pod))
 	}
 }

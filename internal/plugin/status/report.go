@@ -32,9 +32,11 @@ type Service struct {
 	Terminated int      `json:"terminated"`
 	// Unlisted are Registered, but not shown by Nacos as they were registered.
 	Unlisted int `json:"unlisted"`
-	// Kept are not Registered, but KeepServing leaves their entries in Nacos.
+	// Outdated are Registered, but lack an edit.
+	Outdated int `json:"outdated"`
+	// Kept are not Registered, but KeepServing leaves their gates open.
 	Kept int `json:"kept"`
-	// Reasons counts the Waiting, Terminated and Unlisted by reason.
+	// Reasons counts the Waiting, Terminated, Unlisted and Outdated by reason.
 	Reasons map[string]int `json:"reasons,omitempty"`
 }
 
@@ -99,6 +101,10 @@ func (s *Service) add(r *v1alpha1.InstanceRegistration) {
 		if problem = cli.Condition(r.Status.Conditions, v1alpha1.ConditionListed); problem.Status == metav1.ConditionFalse {
 			s.Unlisted++
 		}
+		if edit := cli.Condition(r.Status.Conditions, v1alpha1.ConditionUpToDate); edit.Status == metav1.ConditionFalse {
+			s.Outdated++
+			s.Reasons[edit.Reason]++
+		}
 	case v1alpha1.PhaseTerminated:
 		s.Terminated++
 	default:
@@ -115,6 +121,6 @@ func (r *Report) server(name string) Server {
 
 func (r *Report) healthy() bool {
 	return len(r.Services) > 0 && r.Controller.State != liveness.Stopped && !slices.ContainsFunc(r.Services, func(s *Service) bool {
-		return s.Waiting+s.Terminated+s.Unlisted > 0 || r.server(s.Server).Ready == metav1.ConditionFalse
+		return s.Waiting+s.Terminated+s.Unlisted+s.Outdated > 0 || r.server(s.Server).Ready == metav1.ConditionFalse
 	})
 }

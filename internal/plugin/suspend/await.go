@@ -5,10 +5,11 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/pods"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
 	"nacos-registrar.dev/nacos-registrar/internal/plugin/cli"
 )
 
@@ -69,7 +70,7 @@ func (c *change) obstacle() string {
 		switch {
 		case r.Spec.Suspend != c.suspend || !cli.Observed(r):
 			return "the controller has not acted"
-		case c.suspend && (registered || r.Status.Kept):
+		case c.suspend && lifecycle.Claim(&r.Status) != nil:
 			return "it is still registered"
 		case !c.suspend && !registered:
 			return "it is not registered (" + cli.Ready(r).Reason + ")"
@@ -77,8 +78,7 @@ func (c *change) obstacle() string {
 		leased = leased || (r.Status.Pod.Leased && r.Status.Pod.UID == c.pod.UID)
 	}
 	// A registration that never had a lease closes no open gate.
-	open := cli.PodCondition(c.pod, v1alpha1.ReadinessGate).Status == corev1.ConditionTrue
-	if cli.Gated(c.pod) && leased && open == c.suspend {
+	if pod := pods.Reduce(c.pod); pod.Gated && leased && pod.GateOpen == c.suspend {
 		return "its readiness gate has not moved"
 	}
 	return ""

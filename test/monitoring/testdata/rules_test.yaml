@@ -83,6 +83,7 @@ tests:
       - {series: 'nacos_registrar_fail_static{cause="nodes"}', values: 1+0x20}
       - {series: 'nacos_registrar_blocked_registrations{server="typo"}', values: 3+0x20}
       - {series: 'nacos_registrar_listing_problems{server="prod"}', values: 1+0x20}
+      - {series: 'nacos_registrar_outdated_registrations{server="prod"}', values: 1+0x20}
       - {series: 'nacos_registrar_lease_ends_total{server="prod", reason="Unavailable"}', values: 0+2x20}
       - {series: 'nacos_registrar_watch_drops_total{reason="slow"}', values: 0+1x20}
       - {series: 'nacos_registrar_heartbeat_lateness_seconds_bucket{le="1"}', values: 0+90x20}
@@ -96,6 +97,7 @@ tests:
           - {labels: '{alertname="NacosRegistrarMostNodesLost"}', value: 1}
           - {labels: '{alertname="NacosRegistrarRegistrationsBlocked", server="typo"}', value: 1}
           - {labels: '{alertname="NacosRegistrarListingDiffers", server="prod"}', value: 1}
+          - {labels: '{alertname="NacosRegistrarEditsNotApplied", server="prod"}', value: 1}
           - {labels: '{alertname="NacosRegistrarLeasesFlapping", server="prod"}', value: 1}
           - {labels: '{alertname="NacosRegistrarWatchersDropped"}', value: 1}
           - {labels: '{alertname="NacosRegistrarHeartbeatsLate"}', value: 1}

@@ -75,6 +75,18 @@ groups:
           description: "Instances on NacosServer {{ $labels.server }} are offline, edited, unhealthy or listed twice: {{ $value }}."
           runbook_url: docs/troubleshooting.md#nacosregistrarlistingdiffers
 
+      - alert: NacosRegistrarEditsNotApplied
+        expr: |
+          max by (cluster, namespace, server) (nacos_registrar_outdated_registrations) > 0
+          unless on (cluster, namespace, server) nacos_registrar_server_up == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: Some instances are listed with an old weight, old metadata or old timings.
+          description: "Instances on NacosServer {{ $labels.server }} lack an edit: {{ $value }}. Run kubectl nacos status -A."
+          runbook_url: docs/troubleshooting.md#nacosregistrareditsnotapplied
+
       - alert: NacosRegistrarHeartbeatsLate
         expr: |
           histogram_quantile(0.99, sum by (cluster, namespace, le) (rate(nacos_registrar_heartbeat_lateness_seconds_bucket[5m]))) > 1

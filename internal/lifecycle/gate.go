@@ -1,4 +1,4 @@
-package gate
+package lifecycle
 
 import (
 	"slices"
@@ -16,18 +16,9 @@ type Verdict struct {
 // Released opens a gate that nothing stands behind any more.
 var Released = Verdict{Open: true, Reason: v1alpha1.GateReleased}
 
-// The messages name no cause, so that a gate is written only when it moves.
-var messages = map[string]string{
-	v1alpha1.GateRegistered:          "The pod is registered in Nacos.",
-	v1alpha1.GatePolicyRegistered:    "The pod is registered in Nacos.",
-	v1alpha1.GateNotRegistered:       "The pod is not registered in Nacos. kubectl get ireg, or kubectl nacos explain, says why.",
-	v1alpha1.GatePolicyNotRegistered: "The pod is not registered in Nacos. kubectl get ireg, or kubectl nacos explain, says why.",
-	v1alpha1.GateRegistrationDeleted: "The pod's last InstanceRegistration was deleted. Create another to make it ready.",
-	v1alpha1.GateReleased:            "Nothing registers this pod in Nacos any more, so the gate no longer holds it back.",
-}
-
-// decide judges a pod by its registrations, and by the policies that select it but have made none yet.
-func decide(pod *pods.Pod, registrations []*v1alpha1.InstanceRegistration, pendingPolicies int) Verdict {
+// Gate judges a pod by the stored status of its registrations, and by the policies that select it but have
+// made none yet.
+func Gate(pod *pods.Pod, registrations []*v1alpha1.InstanceRegistration, pendingPolicies int) Verdict {
 	if len(registrations)+pendingPolicies == 0 {
 		return uncovered(pod)
 	}
@@ -61,6 +52,7 @@ func permits(pod *pods.Pod, status *v1alpha1.InstanceRegistrationStatus) bool {
 	if leased(pod, status) && status.Phase == v1alpha1.PhaseRegistered {
 		return true
 	}
+	// One that has lost its lease closes the gate, unless KeepServing keeps it open.
 	// One that never had a lease closes no open gate, so that a mistyped second policy stops no fleet.
 	return pod.GateOpen && (!leased(pod, status) || status.Kept)
 }

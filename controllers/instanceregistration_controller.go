@@ -1,0 +1,112 @@
+package controllers
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
+	"nacos-registrar.dev/nacos-registrar/controllers/lease"
+	"nacos-registrar.dev/nacos-registrar/controllers/pods"
+	"nacos-registrar.dev/nacos-registrar/controllers/registration"
+	"nacos-registrar.dev/nacos-registrar/internal/fair"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
+)
+
+// InstanceRegistrationReconciler owns one lease for each InstanceRegistration. [NewManager] sets it up.
+type InstanceRegistrationReconciler struct {
+	*controller
+	status registration.StatusWriter
+}
+
+// +kubebuilder:rbac:groups=nacos-registrar.dev,resources=instanceregistrations,verbs=get;list;watch;patch
+// +kubebuilder:rbac:groups=nacos-registrar.dev,resources=instanceregistrations/status,verbs=update
+// +kubebuilder:rbac:groups="",resources=pods;namespaces,verbs=get;list;watch
+
+// Reconcile takes one registration from facts to status. No step waits for Nacos: a reply, or the closing
+// of the lease's Done, brings the registration back here. When a heartbeat has failed, [lifecycle.Decide]
+// says Terminated, and [ReadinessGateReconciler] closes the pod's gate as soon as that is stored.
+func (r *InstanceRegistrationReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	object, plan, entry, err := r.gather(ctx, req)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	state, facts := r.keeper.Observe(req.NamespacedName, plan, entry)
+	decision := lifecycle.Decide(state, facts, time.Now())
+	outcome := r.keeper.Act(req.NamespacedName, decision)
+	if decision.RetryAfter > 0 {
+		r.registrations.addAfter(decision.RetryAfter, req)
+	}
+	return r.writeStatus(ctx, req, object, plan, outcome)
+}
+
+// gather reads the caches. A registration that is gone has no object, and the zero plan.
+func (r *InstanceRegistrationReconciler) gather(ctx context.Context, req ctrl.Request) (*v1alpha1.InstanceRegistration, lifecycle.Plan, *lease.Entry, error) {
+	object := &v1alpha1.InstanceRegistration{}
+	if err := r.client.Get(ctx, req.NamespacedName, object); apierrors.IsNotFound(err) {
+		return nil, lifecycle.Plan{}, nil, nil
+	} else if err != nil {
+		return nil, lifecycle.Plan{}, nil, err
+	}
+	plan, entry, err := r.planner.Plan(ctx, object)
+	plan.Stale = r.status.Unseen(object)
+	return object, plan, entry, err
+}
+
+// writeStatus writes only with a place in the budget, which has fewer places than there are workers.
+// So a worker is always free to act on a lease, however long the API server takes.
+func (r *InstanceRegistrationReconciler) writeStatus(ctx context.Context, req ctrl.Request, object *v1alpha1.InstanceRegistration,
+	plan lifecycle.Plan, outcome lease.State,
+) (ctrl.Result, error) {
+	write, wait := r.status.Due(object, outcome)
+	if write != nil && !plan.Stale && !r.statusWrites.Take(req, fair.Line{Tenant: req.Namespace, Last: write.Minor}) {
+		return ctrl.Result{}, nil // The budget wakes us when it is our turn.
+	}
+	defer r.statusWrites.Drop(req)
+	switch {
+	case plan.Stale:
+		return kube.AwaitCache()
+	case write == nil:
+		return ctrl.Result{RequeueAfter: wait}, nil
+	default:
+		return kube.Settle(write.Send(ctx))
+	}
+}
+
+// SetupWithManager watches registrations, and all that their plans depend on.
+func (r *InstanceRegistrationReconciler) SetupWithManager(mgr ctrl.Manager) error {
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&v1alpha1.InstanceRegistration{}).
+		WatchesRawSource(r.podSource(r.podChanged)).
+		Watches(&v1alpha1.NacosServer{}, handler.EnqueueRequestsFromMapFunc(r.onServer), builder.WithPredicates(specChanged)).
+		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(r.inNamespace), builder.WithPredicates(predicate.LabelChangedPredicate{})).
+		// Leases and replies, the server's probes, free addresses, the ledger, nodes and policies.
+		WatchesRawSource(&r.registrations).
+		WithOptions(workersFor[ctrl.Request](r.statusWrites.Places)).
+		Complete(duringTerm(r.controller, "registration", r))
+}
+
+// podChanged goes ahead of any backlog, since callers lose requests until a stopped pod is deregistered.
+func (r *InstanceRegistrationReconciler) podChanged(before, after *pods.Pod) {
+	r.registrations.addWith(priorityqueue.AddOpts{Priority: new(1)}, requestsFor(r.registrationsOf(either(before, after).Key()))...)
+}
+
+func (r *InstanceRegistrationReconciler) onServer(_ context.Context, server client.Object) []ctrl.Request {
+	return requestsFor(slices.DeleteFunc(r.allRegistrations(), func(object v1alpha1.InstanceRegistration) bool {
+		return object.Spec.Nacos.Server != server.GetName()
+	}))
+}
+
+func (r *InstanceRegistrationReconciler) inNamespace(_ context.Context, namespace client.Object) []ctrl.Request {
+	return requestsFor(r.allRegistrations(client.InNamespace(namespace.GetName())))
+}

@@ -1,0 +1,70 @@
+package lease
+
+import (
+	"time"
+
+	"nacos-registrar.dev/nacos-registrar/controllers/server"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
+	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
+)
+
+var errMissing = registrar.Errorf(registrar.ErrInstanceGone, "Nacos takes the heartbeats, but no longer holds the instance")
+
+// loss reports a live lease whose Done has closed, or whose entry two reads have found missing.
+func (r *record) loss() lifecycle.Loss {
+	if r.decision.Stage != lifecycle.Leased {
+		return lifecycle.Loss{}
+	}
+	var err error
+	select {
+	case <-r.lease.Done():
+		if !closedByUs(r.lease) {
+			err = r.lease.Err()
+		}
+	default:
+		if r.listed == Missing {
+			err = errMissing
+		}
+	}
+	resumed, ok := r.lease.(interface{ Confirmed() bool })
+	return lifecycle.Loss{Err: err, Unconfirmed: ok && !resumed.Confirmed(), Age: time.Since(r.leasedAt)}
+}
+
+func (k *Keeper) describeHeld(r *record) lifecycle.Held {
+	entry, wanted, timings := r.held, r.wanted, r.held.Timings.WithDefaults()
+	held := lifecycle.Held{
+		Edited: wanted != nil && !entry.sameValues(wanted), Claimed: r.plan.Stale || entry.is(r.plan.Claim),
+		Persistent: entry.Persistent, Interval: timings.HeartbeatInterval, Timeout: timings.HeartbeatTimeout,
+		Server: k.health(entry.Service.Server), Twin: k.twinOf(r),
+	}
+	switch {
+	case r.heldFor != r.plan.UID || entry.Pod != r.decision.Pod.UID:
+		held.Drift = lifecycle.Foreign
+	case wanted == nil || !entry.sameEndpoint(wanted):
+		held.Drift = lifecycle.Moved
+	case entry.Service.Server != wanted.Service.Server:
+		held.Drift = lifecycle.OtherServer
+	case !held.Edited:
+		r.wanted = entry // Sharing the entry saves a quarter of a settled registration's memory.
+	}
+	return held
+}
+
+func (k *Keeper) describePlace(r *record) lifecycle.Place {
+	place := lifecycle.Place{Server: k.health(server.ID{Name: r.plan.Server, URL: r.plan.ServerURL})}
+	if r.plan.Goal != lifecycle.List {
+		return place
+	}
+	if s := k.slots[nameOf(r.wanted.Service.Service)][r.wanted.Address]; s != nil {
+		place.InUse, place.Sweeping, place.RestUntil = s.inUse(r, r.wanted), s.sweeping, s.restUntil
+		if place.InUse.Present() || place.Sweeping {
+			s.waiters.add(r.key)
+		}
+	}
+	return place
+}
+
+func (k *Keeper) health(id server.ID) lifecycle.Server {
+	health := k.Servers.Get(id).Health()
+	return lifecycle.Server{Probed: health.Probed, Answers: !health.Probed.IsZero() && !health.Probe.Present(), Problem: lifecycle.Cause(health.Problem())}
+}

@@ -1,0 +1,56 @@
+package controllers
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/server"
+)
+
+// NacosServerReconciler keeps a connection to each NacosServer, and reports its health. [NewManager] sets it up.
+type NacosServerReconciler struct {
+	*controller
+	status server.StatusWriter
+}
+
+// +kubebuilder:rbac:groups=nacos-registrar.dev,resources=nacosservers,verbs=get;list;watch
+// +kubebuilder:rbac:groups=nacos-registrar.dev,resources=nacosservers/status,verbs=update
+// +kubebuilder:rbac:namespace=nacos-registrar-system,groups="",resources=secrets,verbs=get;list;watch
+
+// Reconcile applies a server's spec and Secrets to its connection, and stores what the last probe found.
+func (r *NacosServerReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	if _, err := r.connector.Reconcile(ctx, req.NamespacedName); err != nil {
+		return ctrl.Result{}, err
+	}
+	return r.status.Reconcile(ctx, req.NamespacedName)
+}
+
+// SetupWithManager watches servers, their Secrets and their probes.
+func (r *NacosServerReconciler) SetupWithManager(mgr ctrl.Manager) error {
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&v1alpha1.NacosServer{}).
+		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(r.usingSecret)).
+		WatchesRawSource(&r.connections).
+		WithOptions(workersFor[ctrl.Request](0)).
+		Complete(duringTerm(r.controller, "server", r))
+}
+
+func (r *NacosServerReconciler) usingSecret(_ context.Context, secret client.Object) (servers []ctrl.Request) {
+	// A connection to an earlier URL keeps the Secrets that it named.
+	for _, connection := range r.servers.All() {
+		if settings := connection.Settings(); settings.AuthSecret == secret.GetName() || settings.TLSSecret == secret.GetName() {
+			servers = append(servers, request(key{Name: settings.Name}))
+		}
+	}
+	for _, object := range r.allServers() {
+		if object.Spec.Auth.SecretName() == secret.GetName() || object.Spec.TLS.SecretName() == secret.GetName() {
+			servers = append(servers, request(key{Name: object.Name}))
+		}
+	}
+	return servers
+}

@@ -1,0 +1,110 @@
+package controllers
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
+	"nacos-registrar.dev/nacos-registrar/controllers/pods"
+	"nacos-registrar.dev/nacos-registrar/controllers/policy"
+)
+
+const (
+	// countingDelay gathers the changes to a policy's pods into one write of its status.
+	countingDelay = 2 * time.Second
+	// collectorsTurn is the time that Kubernetes' garbage collector gets to delete a dead pod's generated
+	// registrations. Where there is none, as in envtest, we then do.
+	collectorsTurn = 5 * time.Second
+)
+
+// RegistrationPolicyReconciler makes a registration for each pod that a policy selects, and counts them.
+// [NewManager] sets it up.
+type RegistrationPolicyReconciler struct {
+	*controller
+	generator policy.Generator
+	status    policy.StatusWriter
+}
+
+// +kubebuilder:rbac:groups=nacos-registrar.dev,resources=registrationpolicies,verbs=get;list;watch
+// +kubebuilder:rbac:groups=nacos-registrar.dev,resources=registrationpolicies/status,verbs=update
+// +kubebuilder:rbac:groups=nacos-registrar.dev,resources=instanceregistrations,verbs=create;patch;delete
+
+// Reconcile counts a policy's pods, and writes its status.
+func (r *RegistrationPolicyReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	return r.status.Reconcile(ctx, req.NamespacedName)
+}
+
+// reconcilePod makes one pod's registrations follow its policies. It has a queue of its own, so that one
+// pod's change does not cost a pass over its whole policy.
+func (r *RegistrationPolicyReconciler) reconcilePod(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	return r.generator.Reconcile(ctx, req.NamespacedName)
+}
+
+// SetupWithManager watches pods, registrations and servers. A policy's own changes come through its index.
+func (r *RegistrationPolicyReconciler) SetupWithManager(mgr ctrl.Manager) error {
+	const places = 4
+	return errors.Join(
+		ctrl.NewControllerManagedBy(mgr).
+			Named("registrationpolicy").
+			Watches(&v1alpha1.NacosServer{}, onChange(func(_, _ client.Object) { r.recountAll() }), builder.WithPredicates(specChanged)).
+			WatchesRawSource(&r.counts).
+			WithOptions(workersFor[ctrl.Request](1)).
+			Complete(inTurns(1, &r.counts, namespaceOf, duringTerm(r.controller, "policy", r))),
+		ctrl.NewControllerManagedBy(mgr).
+			Named("registrationpolicy-pod").
+			WatchesRawSource(r.podSource(r.podChanged)).
+			Watches(&v1alpha1.InstanceRegistration{}, onChange(r.registrationChanged)).
+			WatchesRawSource(&r.generation).
+			WithOptions(workersFor[ctrl.Request](places)).
+			Complete(inTurns(places, &r.generation, namespaceOf, duringTerm(r.controller, "pod", reconcile.Func(r.reconcilePod)))),
+	)
+}
+
+func (r *RegistrationPolicyReconciler) podChanged(before, after *pods.Pod) {
+	pod, policies := either(before, after).Key(), r.policies.MovePod(before, after)
+	for _, policy := range policies {
+		r.recount(policy)
+	}
+	switch {
+	case len(policies) == 0 && len(r.registrationsOf(pod)) == 0:
+	case after == nil:
+		r.generation.addAfter(collectorsTurn, request(pod))
+	case !samePod(before, after) || before.LabelSet != after.LabelSet || before.AnnotationSet != after.AnnotationSet ||
+		before.Node != after.Node || before.HasIP() != after.HasIP():
+		r.generation.add(request(pod))
+	}
+}
+
+func (r *RegistrationPolicyReconciler) registrationChanged(before, after client.Object) {
+	inSpec := before == nil || after == nil || before.GetUID() != after.GetUID() || before.GetGeneration() != after.GetGeneration()
+	// After a missed deletion, the same name can stand for a registration of another pod, so both sides count.
+	for _, side := range []client.Object{before, after} {
+		if registration, present := side.(*v1alpha1.InstanceRegistration); present {
+			r.generator.Saw(registration)
+			if inSpec {
+				r.generation.add(request(kube.PodOf(registration)))
+			}
+			for _, policy := range r.policies.Selecting(r.pods.Get(kube.PodOf(registration))) {
+				r.recount(client.ObjectKeyFromObject(policy))
+			}
+		}
+	}
+}
+
+func (c *controller) recount(policy key) {
+	c.counts.addAfter(kube.Rest(countingDelay, c.policies.Size(policy)), request(policy))
+}
+
+// recountAll is for rare events, which may change a condition, so a large policy waits no longer than a small one.
+func (c *controller) recountAll() {
+	for _, policy := range c.policies.All() {
+		c.counts.addAfter(countingDelay, request(client.ObjectKeyFromObject(policy)))
+	}
+}

@@ -1,0 +1,74 @@
+package controllers
+
+import (
+	"context"
+	"time"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
+	"nacos-registrar.dev/nacos-registrar/controllers/server"
+	"nacos-registrar.dev/nacos-registrar/internal/metrics"
+)
+
+// leastSilence is the longest that a standby goes without seeing a healthy leader's renewal.
+const leastSilence = 4 * time.Second
+
+// lock is what the controller asks of the election.
+type lock interface {
+	Fresh() bool
+	MayBeat() bool
+	Silence() time.Duration
+}
+
+// standIn keeps entries alive while no leader seems to. Without the Kubernetes API nobody can win the lock,
+// so a leader that restarted during an outage would otherwise let every service expire.
+func (c *controller) standIn(ctx context.Context) error {
+	for tick, beating := time.Tick(time.Second), 0; ; {
+		select {
+		case <-ctx.Done():
+			c.keeper.StandIn(nil, nil)
+			return nil
+		case <-tick:
+		}
+		was := beating
+		if beating = c.beatForOthers(ctx); (was == 0) != (beating == 0) {
+			c.log.Info("Changed the heartbeats that this replica sends for a silent leader", "registrations", beating)
+			metrics.SetBool(metrics.StaticForAPI, beating > 0)
+		}
+	}
+}
+
+func (c *controller) beatForOthers(ctx context.Context) int {
+	c.role.Lock()
+	defer c.role.Unlock()
+	var due []*v1alpha1.InstanceRegistration
+	if silence := c.lock.Silence(); silence > leastSilence && c.term.Load() == nil {
+		registrations := c.allRegistrations()
+		for i := range registrations {
+			if c.expiring(&registrations[i], silence) {
+				due = append(due, &registrations[i])
+			}
+		}
+	}
+	if len(due) == 0 && !c.hasLed {
+		defer c.servers.Close() // A standby does not follow Secrets, so it keeps no connection.
+	} else if len(due) > 0 && ctx.Err() == nil {
+		for _, object := range c.allServers() {
+			if settings, invalid := server.SettingsOf(&object); !invalid.Present() && c.servers.Get(settings.ID) == nil {
+				_, _ = c.servers.Connect(ctx, settings) // It is tried again in a second.
+			}
+		}
+	}
+	return c.keeper.StandIn(due, func() bool { return c.lock.MayBeat() && c.lock.Silence() > leastSilence })
+}
+
+// expiring reports whether an entry needs heartbeats after that much silence, as far as the caches can say.
+func (c *controller) expiring(registration *v1alpha1.InstanceRegistration, silence time.Duration) bool {
+	status := &registration.Status
+	if status.Phase != v1alpha1.PhaseRegistered || status.Instance == nil || registration.Spec.Mode == v1alpha1.ModePersistent {
+		return false
+	}
+	_, timeout, _ := status.Instance.Lease.Durations()
+	pod := c.pods.Get(kube.PodOf(registration))
+	return silence >= timeout/3 && pod != nil && pod.UID == status.Pod.UID && pod.ContainersReady && !pod.Terminating
+}

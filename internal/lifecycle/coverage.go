@@ -1,0 +1,55 @@
+package lifecycle
+
+import (
+	"strconv"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/pods"
+)
+
+// MaxPoliciesPerPod bounds the registrations that policies make for one pod.
+const MaxPoliciesPerPod = 16
+
+// RoomForPolicies returns how many more policies can cover a pod that has these registrations.
+func RoomForPolicies(registrations []v1alpha1.InstanceRegistration) int {
+	room := MaxPoliciesPerPod
+	for i := range registrations {
+		if registrations[i].Policy() != "" && registrations[i].DeletionTimestamp == nil {
+			room--
+		}
+	}
+	return max(room, 0)
+}
+
+// RegistrationFor returns the registration through which a policy covers a pod, or nil. That is the one it
+// made, or else a hand-written one for the same endpoint and service, which it leaves to do the job.
+func RegistrationFor(policy *v1alpha1.RegistrationPolicy, pod *pods.Pod, registrations []v1alpha1.InstanceRegistration) *v1alpha1.InstanceRegistration {
+	var handWritten *v1alpha1.InstanceRegistration
+	for i := range registrations {
+		candidate := &registrations[i]
+		if pinned := candidate.Spec.Pod.UID; pinned != "" && pinned != pod.UID {
+			continue
+		}
+		if candidate.Policy() == policy.Name {
+			return candidate
+		}
+		if candidate.Policy() == "" && sameListing(&candidate.Spec.Listing, &policy.Spec.Template.Listing, pod) {
+			handWritten = candidate
+		}
+	}
+	return handWritten
+}
+
+func sameListing(a, b *v1alpha1.Listing, pod *pods.Pod) bool {
+	number := func(listing *v1alpha1.Listing) string {
+		for _, port := range pod.Ports {
+			if port.Name == listing.Endpoint.Port.String() {
+				return strconv.Itoa(int(port.Number))
+			}
+		}
+		return listing.Endpoint.Port.String()
+	}
+	anyCluster := b.Nacos
+	anyCluster.Cluster = a.Nacos.Cluster
+	return a.Nacos == anyCluster && a.Endpoint.IPFamily == b.Endpoint.IPFamily && number(a) == number(b)
+}

@@ -1,0 +1,163 @@
+package lifecycle
+
+import (
+	"cmp"
+	"net/netip"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/pods"
+)
+
+// Objects are what Kubernetes holds about one registration. Pod and Server are nil when they do not exist.
+type Objects struct {
+	Registration    *v1alpha1.InstanceRegistration
+	Pod             *pods.Pod
+	Node            Node
+	Server          *v1alpha1.NacosServer
+	NamespaceLabels labels.Set
+	// Recovery is that of the policy that made the registration.
+	Recovery v1alpha1.Recovery
+}
+
+// Goal is what should become of a registration's entry.
+type Goal uint8
+
+// The goals.
+const (
+	// Delete is for a registration that is being deleted, or is gone.
+	Delete Goal = iota
+	// Unlist is for a pod that does not serve, or is suspended.
+	Unlist
+	// Bar is for a pod that would be listed, if the access rules allowed it.
+	Bar
+	// List is for a pod that serves.
+	List
+)
+
+// Plan is what Kubernetes wants of one registration. The zero value is for one that is gone.
+type Plan struct {
+	UID                   types.UID
+	Generation, Lifecycle int64
+	// Server is empty if the NacosServer does not exist, and ServerURL also while it is invalid.
+	Server, ServerURL string
+	// Pod and Revision are those of the pod, if there is one that the registration may speak for.
+	Pod      types.UID
+	Revision string
+	// Address is known as soon as the pod has an IP, before it serves.
+	Address netip.AddrPort
+
+	Goal Goal
+	// Why is the cause of a goal other than List.
+	Why Cause
+	// Hold is why no registration may be sent. It ends no lease.
+	Hold Cause
+	// Denied is true while the access rules forbid the registration, whatever the goal.
+	Denied bool
+
+	// KeepServing is true when no failure of Nacos may close the gate.
+	KeepServing bool
+	// AutoRecover is true when what failed is tried again without a person.
+	AutoRecover bool
+
+	// Prepared is true once all that a deregistration would need is stored.
+	Prepared bool
+	// LatchStored is true once the status says Terminated and the gate has closed.
+	LatchStored bool
+	// Claim is the entry that the stored status says Nacos may hold, or nil.
+	Claim *v1alpha1.Instance
+	// Stale is true while the cache has yet to show our last write, so the three fields above prove nothing.
+	Stale bool
+}
+
+// NewPlan fills in all that follows from the objects alone. The caller adds ServerURL, Prepared and Stale.
+func NewPlan(o Objects) Plan {
+	registration := o.Registration
+	spec, status := &registration.Spec, &registration.Status
+	denial := CheckAccess(o.Server, registration.Namespace, o.NamespaceLabels, spec.Nacos)
+	plan := Plan{
+		UID: registration.UID, Generation: registration.Generation, Lifecycle: spec.Lifecycle,
+		Denied: denial.Present(), AutoRecover: o.Recovery == v1alpha1.RecoveryAutomatic,
+		// Only a gate that is open can be kept open.
+		KeepServing: spec.OnLeaseLoss == v1alpha1.KeepServing && (status.Phase == v1alpha1.PhaseRegistered || status.Kept),
+		LatchStored: status.Phase == v1alpha1.PhaseTerminated,
+	}
+	if o.Server != nil {
+		plan.Server = o.Server.Name
+	} else {
+		plan.Hold = Because(v1alpha1.ReasonServerNotFound, "NacosServer %q does not exist. Create it, or name another in spec.nacos.server.", spec.Nacos.Server)
+	}
+	if registration.DeletionTimestamp != nil {
+		plan.Why = Deleted
+		return plan
+	}
+	plan.Goal, plan.Claim = Unlist, Claim(status)
+	if plan.Why = checkIdentity(registration, o.Pod); plan.Why.Present() {
+		return plan
+	}
+	plan.Pod, plan.Revision = o.Pod.UID, o.Pod.Revision()
+	if plan.Why = checkAlive(o.Pod); plan.Why.Present() {
+		return plan
+	}
+
+	address, noAddress := Address(spec.Endpoint, o.Pod)
+	suspended, notServing := checkSuspend(spec), cmp.Or(noAddress, NotServing(o.Pod, o.Node, spec.IgnoreReadinessGates))
+	plan.Address, plan.Why = address, cmp.Or(suspended, denial, notServing)
+	switch {
+	case suspended.Present() || notServing.Present():
+	case plan.Denied:
+		plan.Goal = Bar
+	default:
+		plan.Goal = List
+		// The gate closes before the entry goes.
+		plan.LatchStored = plan.LatchStored && (!o.Pod.GateOpen || !status.Pod.Leased)
+	}
+	return plan
+}
+
+// Deleted is why a registration that is being deleted is not listed.
+var Deleted = Cause{Reason: "Deleted", Message: "The registration is being deleted."}
+
+// checkIdentity makes sure that the release target is true of this pod.
+func checkIdentity(object *v1alpha1.InstanceRegistration, pod *pods.Pod) Cause {
+	spec, bound := &object.Spec, object.Status.Pod
+	if pod == nil {
+		return Because(v1alpha1.ReasonPodNotFound,
+			"Pod %q does not exist in this namespace. Create it, or delete this registration.", spec.Pod.Name)
+	}
+	if spec.Pod.UID != "" && spec.Pod.UID != pod.UID {
+		return Because(v1alpha1.ReasonPodUIDMismatch,
+			"Pod %q has the UID %s, not %q. Create the registration again with that spec.pod.uid, or with none.", pod.Name, pod.UID, spec.Pod.UID)
+	}
+	if bound.UID != pod.UID && bound.Revision != "" && bound.Revision != pod.Revision() {
+		return Because(v1alpha1.ReasonRevisionChanged,
+			"Pod %q is now of revision %q, not %q, so the release target would be false. Create the registration again for the new release.",
+			pod.Name, pod.Revision(), bound.Revision)
+	}
+	if release := pod.AnnotationSet.Get(v1alpha1.ReleaseIDAnnotation); release != "" && release != spec.ReleaseTarget.ReleaseID {
+		return Because(v1alpha1.ReasonReleaseMismatch,
+			"The pod's annotation %s is %q, but spec.releaseTarget.releaseID is %q. Correct the annotation, or create the registration again.",
+			v1alpha1.ReleaseIDAnnotation, release, spec.ReleaseTarget.ReleaseID)
+	}
+	return Cause{}
+}
+
+func checkSuspend(spec *v1alpha1.InstanceRegistrationSpec) Cause {
+	if !spec.Suspend {
+		return Cause{}
+	}
+	return Because(v1alpha1.ReasonSuspended, "spec.suspend is true. Set it to false, as kubectl nacos resume does.")
+}
+
+// CheckAccess returns why a Kubernetes namespace may not publish a target. A missing server denies nothing.
+func CheckAccess(server *v1alpha1.NacosServer, namespace string, namespaceLabels labels.Set, target v1alpha1.NacosTarget) Cause {
+	// Every namespace has its name as a label. One that the cache has yet to show must not pass a NotIn rule.
+	if server == nil || server.Spec.Access == nil || (namespaceLabels != nil && server.Spec.Allows(namespaceLabels, target)) {
+		return Cause{}
+	}
+	return Because(v1alpha1.ReasonAccessDenied,
+		"No rule in spec.access of NacosServer %q lets namespace %s publish service %q (group %s, Nacos namespace %s). Ask an administrator to add one.",
+		target.Server, namespace, target.Service, target.Group, target.Namespace)
+}

@@ -1,0 +1,119 @@
+package lifecycle
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+)
+
+// State is what the controller remembers of one registration. Only [Decide] changes it.
+type State struct {
+	UID                   types.UID
+	Pod                   v1alpha1.BoundPod
+	Lifecycle, Recoveries int64
+
+	Stage    Stage
+	Standing Standing
+	// Course is where the entry is heading, and Since is when that began.
+	Course Course
+	Since  time.Time
+
+	// Fault is why the standing is Terminated or EditRefused.
+	Fault Cause
+	// Failures counts faults in a row, for the backoff. The last was at FailedAt, for FailedGeneration of the spec.
+	Failures         int
+	FailedAt         time.Time
+	FailedGeneration int64
+}
+
+// Stage is what a registration has in Nacos. Each stage has all that the one before it has.
+type Stage uint8
+
+// The stages.
+const (
+	// Absent has nothing.
+	Absent Stage = iota
+	// Reserved holds its address, so that no other registration can use it.
+	Reserved
+	// Unleased may have an entry in Nacos, for which no heartbeats are sent.
+	Unleased
+	// Inherited has the last leader's lease, and waits for a login before it resumes the heartbeats.
+	Inherited
+	// Leased has a live lease.
+	Leased
+)
+
+// Standing is how the present lifecycle is going.
+type Standing uint8
+
+// The standings.
+const (
+	Normal Standing = iota
+	// Renewing sends one registration over its live lease, though no value has changed.
+	Renewing
+	// EditRefused keeps its live lease after a failed edit. The values in Nacos are unknown.
+	EditRefused
+	// Terminated is the latch: no registration is sent until a new lifecycle starts.
+	Terminated
+	// Recovering is a lifecycle that automatic recovery started, until it has a lease.
+	Recovering
+)
+
+// Course is where an entry is heading.
+type Course uint8
+
+// The courses.
+const (
+	Staying Course = iota
+	Entering
+	Leaving
+)
+
+// Claim returns the entry that a status says Nacos may hold, or nil. The next leader takes it over.
+func Claim(status *v1alpha1.InstanceRegistrationStatus) *v1alpha1.Instance {
+	if status.Phase == v1alpha1.PhaseRegistered || status.Kept || Deregistering(status) {
+		return status.Instance
+	}
+	return nil
+}
+
+// Deregistering reports whether a status says that its entry has yet to leave Nacos.
+func Deregistering(status *v1alpha1.InstanceRegistrationStatus) bool {
+	listed := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionListed)
+	return listed != nil && listed.Reason == v1alpha1.ReasonDeregistering
+}
+
+// Restore returns the state that the last leader stored.
+func Restore(registration *v1alpha1.InstanceRegistration) State {
+	status := &registration.Status
+	s := State{UID: registration.UID, Pod: status.Pod, Lifecycle: status.ObservedLifecycle, Recoveries: status.Recoveries}
+	if Claim(status) != nil {
+		s.Stage = Unleased
+	}
+	ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
+	if status.Phase == v1alpha1.PhaseTerminated && ready != nil {
+		s.Standing, s.Fault = Terminated, Cause{ready.Reason, ready.Message}
+	}
+	if status.Phase != v1alpha1.PhaseRegistered || s.Stage == Absent {
+		return s
+	}
+	s.Stage = Inherited
+	switch edit := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionUpToDate); {
+	case edit != nil && edit.Reason == v1alpha1.ReasonEditRefused:
+		s.Standing, s.Fault, s.FailedGeneration = EditRefused, Cause{edit.Reason, edit.Message}, edit.ObservedGeneration
+	case edit != nil || registration.Generation > status.ObservedGeneration+1:
+		// The last leader may have sent an edit that has since been undone, so equal values prove nothing.
+		s.Standing = Renewing
+	}
+	return s
+}
+
+// MayHaveRegistered reports whether the last leader could have sent a registration and died before it
+// stored the result. The stored address is then all that is known of the entry.
+func MayHaveRegistered(status *v1alpha1.InstanceRegistrationStatus, plan Plan) bool {
+	latched := status.Phase == v1alpha1.PhaseTerminated && !plan.AutoRecover && plan.Lifecycle <= status.ObservedLifecycle
+	return status.Instance != nil && Claim(status) == nil && !latched && !plan.Denied
+}
