@@ -46,8 +46,9 @@ generate: ## Regenerate deep copies, CRDs, RBAC, the chart's copies of them, and
 ##@ Check
 
 .PHONY: verify
-verify: ## Fail on stale generated files, go vet or golangci-lint.
+verify: ## Fail on stale generated files, a break of the released Go API, go vet or golangci-lint.
 	hack/verify-generated
+	hack/verify-api
 	lint=$$(hack/tool golangci-lint); for module in $(MODULES); do \
 	  (cd "$$module" && go mod tidy -diff && go vet -tags nacos,e2e ./... && "$$lint" run); done
 
@@ -68,6 +69,11 @@ test-monitoring: ## Check the metrics, alerts and dashboard with a real Promethe
 .PHONY: e2e
 e2e: ## Roll out under the chart on a real kubelet. E2E_KUBECONFIG names your own cluster.
 	VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' hack/e2e
+
+.PHONY: model
+model: ## Run the model test on a fresh seed, for CHECKS histories (default 5000). SEED repeats a run.
+	seed=$(or $(SEED),$$RANDOM$$RANDOM); echo "SEED=$$seed"; \
+	  go test ./controllers -count 1 -timeout 0 -run Model -rapid.seed "$$seed" -rapid.checks $(or $(CHECKS),5000)
 
 .PHONY: fuzz
 fuzz: ## Fuzz every parser for FUZZTIME each (default 10s).

@@ -51,6 +51,23 @@ func TestListedReportsInterferenceAndNothingFightsBack(t *testing.T) {
 	}
 }
 
+func TestAMissingEntryIsALostLease(t *testing.T) {
+	for _, flavour := range []nacostest.Flavour{nacostest.Nacos231, nacostest.Nacos303, nacostest.Nacos303V1Off} {
+		t.Run(string(flavour), func(t *testing.T) {
+			s := newScene(t, nacostest.WithFlavour(flavour), nacostest.WithUser("shop", "right"))
+			s.serverWithLogin(map[string]string{"username": "shop", "password": "right"})
+			pod, missing := s.serve("missing", "127.0.1.1")
+			_, offline := s.serve("offline", "127.0.1.2")
+			s.nacos.SetMissing(s.Service(), "127.0.1.1", testenv.Port)
+			s.nacos.SetOffline(s.Service(), "127.0.1.2", testenv.Port, true)
+			s.WantText(s.AwaitPhase(missing, v1alpha1.PhaseTerminated, v1alpha1.ReasonUnavailable), "no longer holds")
+			s.AwaitGate(pod, corev1.ConditionFalse)
+			s.AwaitListed(offline, v1alpha1.ReasonOffline)
+			s.AwaitRegistered(offline)
+		})
+	}
+}
+
 func TestTheSweepRemovesOnlyOurOrphans(t *testing.T) {
 	s, _, _ := registered(t)
 	add := func(ip string, metadata map[string]string) {

@@ -161,6 +161,7 @@ func TestASlowHeartbeatIsNoFailureAndEndsBeforeTheDeregistration(t *testing.T) {
 	s.awaitMore(1, nacos.OpList)
 	s.wantWrites("127.0.1.1", 1, 0)
 	answer()
+	s.AwaitListed(registration, v1alpha1.ReasonNotRegistered)
 	s.AwaitPhase(registration, v1alpha1.PhaseWaiting, v1alpha1.ReasonContainersNotReady)
 	s.wantWrites("127.0.1.1", 1, 1)
 }

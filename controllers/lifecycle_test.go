@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
@@ -233,4 +234,27 @@ func TestTheLastStateOfAFlappingPodWins(t *testing.T) {
 		})
 		s.AwaitGate(pod, map[bool]corev1.ConditionStatus{true: corev1.ConditionTrue, false: corev1.ConditionFalse}[last])
 	}
+}
+
+func TestAPodIsListedOnlyWhileItsOtherGatesAreOpen(t *testing.T) {
+	s := newScene(t)
+	s.Server(s.nacos.URL)
+	pod := s.ServingPod("a", "127.0.1.1", func(p *corev1.Pod) {
+		p.Spec.ReadinessGates = append(p.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: "InPlaceUpdateReady"})
+	})
+	setGate := func(status string) {
+		s.Must(s.Client.Status().Patch(t.Context(), pod, client.RawPatch(types.StrategicMergePatchType,
+			fmt.Appendf(nil, `{"status":{"conditions":[{"type":"InPlaceUpdateReady","status":%q}]}}`, status))))
+	}
+	policy := s.Policy(v1alpha1.RecoveryManual)
+	registration := s.AwaitGenerated(policy, pod)
+	s.WantText(s.AwaitPhase(registration, v1alpha1.PhaseWaiting, v1alpha1.ReasonOtherGateClosed), "InPlaceUpdateReady", "ignoreReadinessGates")
+	setGate("True")
+	s.AwaitGate(pod, corev1.ConditionTrue)
+	setGate("False")
+	s.AwaitGate(pod, corev1.ConditionFalse)
+	s.awaitIPs()
+	s.Patch(policy, `{"spec":{"template":{"ignoreReadinessGates":["InPlaceUpdateReady"]}}}`)
+	s.AwaitGate(pod, corev1.ConditionTrue)
+	s.wantWrites("127.0.1.1", 2, 1)
 }

@@ -25,6 +25,7 @@ type fakeManager struct {
 
 	cache     *fakeCache
 	runnables []manager.Runnable
+	ctx       context.Context
 	stop      func()
 }
 
@@ -51,6 +52,7 @@ func (m *fakeManager) Add(runnable manager.Runnable) error {
 
 func (m *fakeManager) start() {
 	ctx, cancel := context.WithCancel(context.Background())
+	m.ctx = ctx
 	var running sync.WaitGroup
 	for _, runnable := range m.runnables {
 		running.Go(func() {

@@ -38,6 +38,8 @@ type replica struct {
 	manager *fakeManager
 	network http.RoundTripper
 	endTerm context.CancelFunc
+	// slowAPI makes each write to Kubernetes wait for a step of its own.
+	slowAPI atomic.Bool
 
 	mu sync.Mutex
 	// due has the workers that hold a request, by reconciler, and passes counts those that were let go.
@@ -46,16 +48,14 @@ type replica struct {
 
 	stale, crashed atomic.Bool
 	// writesLeft, when positive, counts down the writes to Kubernetes and Nacos until a crash.
-	writesLeft atomic.Int32
+	writesLeft  atomic.Int32
+	silentSince atomic.Pointer[time.Time]
 }
 
-func startReplica(api *fakeAPI, nacos *nacostest.Server, edits ...func(*Options)) (*replica, error) {
+func startReplica(api *fakeAPI, nacos *nacostest.Server) (*replica, error) {
 	r := &replica{api: api, manager: newFakeManager(), network: nacos.Transport(), due: map[string][]chan struct{}{}, passes: map[string]int{}}
 	options := DefaultOptions()
 	options.Namespace, options.InstallationID, options.AuditInterval = "home", modelInstallation, 20*time.Second
-	for _, edit := range edits {
-		edit(&options)
-	}
 	r.controller = newController(world{
 		client: fakeClient{cache: &r.manager.cache.objects, api: api, guard: r.guard}, live: api,
 		podInformer: r.manager.cache.informers["Pod"],
@@ -75,9 +75,15 @@ func startReplica(api *fakeAPI, nacos *nacostest.Server, edits ...func(*Options)
 	return r, r.beginTerm()
 }
 
-func (r *replica) Fresh() bool            { return !r.stale.Load() }
-func (r *replica) MayBeat() bool          { return true }
-func (r *replica) Silence() time.Duration { return 0 }
+func (r *replica) Fresh() bool   { return !r.stale.Load() }
+func (r *replica) MayBeat() bool { return true }
+
+func (r *replica) Silence() time.Duration {
+	if since := r.silentSince.Load(); since != nil {
+		return time.Since(*since)
+	}
+	return 0
+}
 
 func (r *replica) beginTerm() error {
 	for _, kind := range watchedKinds {
@@ -104,6 +110,9 @@ func (r *replica) stop() {
 }
 
 func (r *replica) guard(write func() error) error {
+	if r.slowAPI.Load() {
+		r.awaitTurn(r.manager.ctx, "write")
+	}
 	if r.stale.Load() || r.crashed.Load() {
 		return leader.ErrStaleLock
 	}

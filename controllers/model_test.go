@@ -279,9 +279,8 @@ func (m *model) passAddressOn(t *rapid.T) {
 }
 
 func (m *model) listing(t *rapid.T, tag string) v1alpha1.Listing {
-	listing := testenv.NewListing("default", modelService.Name)
-	listing.Nacos.Namespace, listing.Nacos.Group, listing.Nacos.Cluster = modelService.Namespace, modelService.Group, modelService.Cluster
-	listing.Mode, listing.Weight, listing.Metadata = m.mode, new(1.0), map[string]string{"tag": tag}
+	listing := listingIn(modelService.Name)
+	listing.Mode, listing.Metadata = m.mode, map[string]string{"tag": tag}
 	listing.OnLeaseLoss = rapid.SampledFrom([]v1alpha1.LeaseLossAction{v1alpha1.MarkUnready, v1alpha1.KeepServing}).Draw(t, "onLeaseLoss")
 	return listing
 }

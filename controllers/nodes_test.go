@@ -30,6 +30,23 @@ func TestLostNodes(t *testing.T) {
 	}
 	s.AwaitRegistered(registrations...)
 
+	// However many nodes shut down, none is taken for a fault of the control plane.
+	for _, node := range nodes {
+		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionFalse, Message: "node is shutting down"}}
+		s.Must(s.Client.Status().Update(t.Context(), node))
+	}
+	s.AwaitPhase(registrations[0], v1alpha1.PhaseWaiting, v1alpha1.ReasonNodeShuttingDown)
+	s.awaitIPs()
+	for _, node := range nodes {
+		setReady(node, corev1.ConditionTrue)
+	}
+	s.awaitIPs("127.0.1.1", "127.0.1.2", "127.0.1.3", "127.0.1.4")
+	s.nacos.ClearRequests()
+
+	// Nodes that only pods name do not count toward the majority.
+	for i := range 9 {
+		s.Pod(fmt.Sprint("pending", i), func(p *corev1.Pod) { p.Spec.NodeName = fmt.Sprint("made-up-", i) })
+	}
 	setReady(nodes[3], corev1.ConditionFalse) // Its kubelet still reports, so its pods speak for themselves.
 	setReady(nodes[0], corev1.ConditionUnknown)
 	s.Delete(nodes[1])
@@ -40,7 +57,7 @@ func TestLostNodes(t *testing.T) {
 	setReady(nodes[2], corev1.ConditionUnknown)
 	s.awaitIPs("127.0.1.1", "127.0.1.2", "127.0.1.3", "127.0.1.4")
 	s.AwaitEvent("NacosServer", v1alpha1.EventMostNodesLost)
-	s.wantWrites("127.0.1.3", 1, 0)
+	s.wantWrites("127.0.1.3", 0, 0)
 	s.Delete(pods[0])
 	s.awaitIPs("127.0.1.2", "127.0.1.3", "127.0.1.4")
 

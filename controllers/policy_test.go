@@ -97,6 +97,33 @@ func TestAReplacedPodGetsANewRegistration(t *testing.T) {
 	s.AwaitGone(last)
 }
 
+func TestAReleaseInPlaceGetsANewRegistration(t *testing.T) {
+	s := newScene(t)
+	s.Server(s.nacos.URL)
+	policy := s.Policy(v1alpha1.RecoveryManual)
+	pod := s.ServingPod("a", "127.0.1.1", func(p *corev1.Pod) { p.Labels["controller-revision-hash"] = "one" })
+	awaitRelease := func(want string) {
+		t.Helper()
+		testenv.Eventually(t, func() error {
+			if r := s.AwaitGenerated(policy, pod); r.Spec.ReleaseTarget.ReleaseID != want || r.Status.Phase != v1alpha1.PhaseRegistered {
+				return fmt.Errorf("release %s is %s, want %s to be Registered", r.Spec.ReleaseTarget.ReleaseID, r.Status.Phase, want)
+			}
+			return nil
+		})
+		s.AwaitGate(pod, corev1.ConditionTrue)
+	}
+	awaitRelease("one")
+	s.Patch(pod, `{"metadata":{"labels":{"controller-revision-hash":"two"}}}`)
+	awaitRelease("two")
+	s.Patch(pod, `{"metadata":{"annotations":{%q:"r3"}}}`, v1alpha1.ReleaseIDAnnotation)
+	awaitRelease("r3")
+
+	// The policy's own releaseID is immutable, and reaches new pods only.
+	s.Patch(policy, `{"spec":{"template":{"weight":2,"releaseTarget":{"releaseID":"r4"}}}}`)
+	s.awaitWeight("127.0.1.1", 2)
+	s.wantWrites("127.0.1.1", 4, 2)
+}
+
 func TestSeveralPoliciesListSeveralPorts(t *testing.T) {
 	s, _, pod := covered(t, v1alpha1.RecoveryManual)
 	moves := s.RecordGate(pod)

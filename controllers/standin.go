@@ -8,6 +8,7 @@ import (
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
 	"nacos-registrar.dev/nacos-registrar/controllers/server"
 	"nacos-registrar.dev/nacos-registrar/internal/metrics"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
 )
 
 // leastSilence is the longest that a standby goes without seeing a healthy leader's renewal.
@@ -69,6 +70,7 @@ func (c *controller) expiring(registration *v1alpha1.InstanceRegistration, silen
 		return false
 	}
 	_, timeout, _ := status.Instance.Lease.Durations()
+	timeout = nacos.Timings{HeartbeatTimeout: timeout}.WithDefaults().HeartbeatTimeout
 	pod := c.pods.Get(kube.PodOf(registration))
 	return silence >= timeout/3 && pod != nil && pod.UID == status.Pod.UID && pod.ContainersReady && !pod.Terminating
 }

@@ -71,6 +71,7 @@ func TestAPinnedUIDRefusesAnotherPod(t *testing.T) {
 	pod = s.ServingPod("a", "127.0.1.1")
 	s.WantText(s.AwaitPhase(registration, v1alpha1.PhaseWaiting, v1alpha1.ReasonPodUIDMismatch), string(pod.UID))
 	s.AwaitGate(pod, corev1.ConditionFalse)
+	s.awaitIPs()
 	s.wantWrites("127.0.1.1", 1, 1)
 }
 
@@ -97,7 +98,28 @@ func TestAccessFollowsTheNamespacesLabels(t *testing.T) {
 	s.Patch(namespace, `{"metadata":{"labels":{"team":"bank"}}}`)
 	s.AwaitPhase(registration, v1alpha1.PhaseWaiting, v1alpha1.ReasonAccessDenied)
 	s.AwaitGate(pod, corev1.ConditionFalse)
+	s.awaitIPs()
 	s.wantWrites("127.0.1.1", 1, 1)
+}
+
+func TestALossOfAccessClosesNoKeepServingGate(t *testing.T) {
+	s, pod, registration := registered(t, keepServing)
+	moves, server := s.RecordGate(pod), testenv.NewServer(s.Name, "")
+	s.Patch(server, `{"spec":{"access":[]}}`)
+	s.AwaitPhase(registration, v1alpha1.PhaseWaiting, v1alpha1.ReasonAccessDenied)
+	s.AwaitListed(registration, v1alpha1.ReasonNotRegistered)
+	if s.awaitIPs(); !registration.Status.Kept || registration.Status.Instance != nil {
+		t.Errorf("the status is %+v, want it kept without an instance", registration.Status)
+	}
+
+	s.nacos.Stop()
+	s.awaitServer(server, v1alpha1.ReasonServerUnreachable)
+	s.Patch(server, `{"spec":{"access":null}}`)
+	s.AwaitPhase(registration, v1alpha1.PhaseWaiting, v1alpha1.ReasonServerUnreachable)
+	s.nacos.Start()
+	s.AwaitListed(registration, v1alpha1.ReasonListed)
+	s.wantWrites("127.0.1.1", 2, 1)
+	s.wantMoves(moves)
 }
 
 func TestASecondRegistrationOfAnAddressWaitsForTheFirst(t *testing.T) {

@@ -107,6 +107,8 @@ func TestBadInputIsRefusedNamingTheField(t *testing.T) {
 		{server, `auth: {}`, "spec.auth.secretRef"},
 		{policy, `selector: {}`, "spec.selector"},
 		{policy, `selector: {matchLabels: {}}`, "spec.selector"},
+		{policy, `selector: {matchExpressions: [{key: a, operator: In, values: [` + strings.Repeat("no good,", 60000) + `]}]}`, "at most 256 values"},
+		{policy, `selector: {matchExpressions: [` + strings.Repeat("{key: a, operator: Exists},", 33) + `]}`, "32 matchExpressions"},
 		{policy, `recovery: null`, "spec.recovery"},
 		{policy, `drain: 1d`, "spec.drain"},
 		{policy, `drain: 2h`, "spec.drain"},

@@ -31,11 +31,11 @@ type sharedLock struct {
 // replica is a candidate, and its own view of the lock.
 type replica struct {
 	*Election
-	name   string
-	shared *sharedLock
-	seen   int
-	cut    atomic.Bool
-	stop   func()
+	name       string
+	shared     *sharedLock
+	seen       int
+	cut, unfit atomic.Bool
+	stop       func()
 
 	mu      sync.Mutex
 	history []string
@@ -69,12 +69,18 @@ func (r *replica) want(t *testing.T, fresh bool, history ...string) {
 	}
 }
 
-func (r *replica) Lead(term context.Context) { r.note("lead"); <-term.Done(); r.note("pause") }
-func (r *replica) Renewed()                  {}
-func (r *replica) StandDown()                { r.note("stand down") }
-func (r *replica) RecordEvent(string)        {}
-func (r *replica) Identity() string          { return r.name }
-func (r *replica) Describe() string          { return "lock" }
+func (r *replica) Lead(term context.Context) {
+	if r.note("lead"); !r.unfit.Load() {
+		<-term.Done()
+	}
+	r.note("pause")
+}
+
+func (r *replica) Renewed()           {}
+func (r *replica) StandDown()         { r.note("stand down") }
+func (r *replica) RecordEvent(string) {}
+func (r *replica) Identity() string   { return r.name }
+func (r *replica) Describe() string   { return "lock" }
 
 func (r *replica) Get(context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	r.shared.mu.Lock()
@@ -161,6 +167,44 @@ func TestAStoppingLeaderFreesTheLock(t *testing.T) {
 		time.Sleep(lockDuration / 2)
 		first.want(t, false, "lead", "pause", "stand down")
 		second.want(t, true, "lead")
+	})
+}
+
+func TestALeaderThatCannotTakeOverGivesTheLockUp(t *testing.T) {
+	withTwoReplicas(t, func(t *testing.T, first, second *replica) {
+		second.unfit.Store(true)
+		first.stop()
+		time.Sleep(3 * time.Second)
+		third := start(t, "third", first.shared)
+		time.Sleep(time.Minute)
+		second.want(t, false, "lead", "pause", "stand down")
+		third.want(t, true, "lead")
+	})
+}
+
+func TestAStandbyHearsOnlyOfRenewalsThatItCanRead(t *testing.T) {
+	withTwoReplicas(t, func(t *testing.T, _, second *replica) {
+		healthy := second.Silence()
+		second.cut.Store(true)
+		if time.Sleep(time.Minute); healthy > 3*time.Second || second.Silence() < time.Minute || !second.MayBeat() {
+			t.Errorf("silence was %s under a leader, and is %s without the API; may beat: %t", healthy, second.Silence(), second.MayBeat())
+		}
+	})
+}
+
+func TestAfterAFreezeHeartbeatsWaitForANewLookAtTheLock(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		// Nothing takes this election's pulse, which is what a freeze looks like from inside.
+		e, beforeFreeze := &Election{Lock: &replica{}}, time.Now()
+		awake := e.MayBeat()
+		time.Sleep(lockDuration)
+		thawed := e.MayBeat()
+		e.vigil.looked(beforeFreeze)
+		afterOldRequest := e.MayBeat()
+		e.vigil.looked(time.Now())
+		if got := []bool{awake, thawed, afterOldRequest, e.MayBeat()}; !slices.Equal(got, []bool{true, false, false, true}) {
+			t.Errorf("may beat: %v", got)
+		}
 	})
 }
 

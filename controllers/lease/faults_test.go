@@ -147,10 +147,19 @@ func TestALeaseLeavesThroughTheAPIThatItCameBy(t *testing.T) {
 	onFakeTime(t, func(t *testing.T, r *rig) {
 		r.want(0, "orders", 1)
 		r.connect(t, server.Settings{ID: r.wish(0, "orders", 1).Service.Server, API: nacos.APIV3})
-		if r.want(0, "orders", 1, unready); len(r.nacos.AllInstances()) != 0 {
-			t.Error("the entry is still there")
+		r.want(1, "orders", 2)
+		time.Sleep(time.Second)
+		r.want(0, "orders", 1, unready)
+		r.want(1, "orders", 2, unready)
+		var got []string
+		for _, request := range r.nacos.Requests(nacos.OpRegister, nacos.OpDeregister) {
+			got = append(got, request.Method+" "+request.Path)
 		}
-	})
+		const v1, v3 = "/nacos/v1/ns/instance", "/nacos/v3/client/ns/instance"
+		if want := []string{"POST " + v1, "POST " + v3, "DELETE " + v1, "DELETE " + v3}; !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}, nacostest.WithFlavour(nacostest.Nacos303))
 }
 
 func TestTheLockIsCheckedAfterASlowConnect(t *testing.T) {
@@ -164,6 +173,11 @@ func TestTheLockIsCheckedAfterASlowConnect(t *testing.T) {
 		time.Sleep(time.Second)
 		if sent := len(r.nacos.Requests(nacos.OpDeregister)); sent != 0 {
 			t.Errorf("%d deregistrations went out under a stale lock", sent)
+		}
+		r.stale.Store(false)
+		r.LockRenewed()
+		if time.Sleep(time.Second); len(r.nacos.AllInstances()) != 0 {
+			t.Error("the deregistration that was held back was never sent")
 		}
 	})
 }

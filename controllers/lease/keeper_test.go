@@ -20,7 +20,8 @@ import (
 	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
 )
 
-// These tests run on fake time, so they can state the keeper's timings exactly.
+// These tests run on fake time, so they can state the keeper's timings exactly. They drive it through Want,
+// which takes the same three steps as the reconciler, and so also show that the released API still works.
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
@@ -32,9 +33,9 @@ type rig struct {
 	abandoned atomic.Int32
 }
 
-func onFakeTime(t *testing.T, test func(*testing.T, *rig)) {
+func onFakeTime(t *testing.T, test func(*testing.T, *rig), options ...nacostest.Option) {
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{nacos: nacostest.New()}
+		r := &rig{nacos: nacostest.New(options...)}
 		pool := &server.Pool{Transport: r.nacos.Transport()}
 		r.Keeper = NewKeeper(Config{
 			Servers: pool, Installation: "test", Limits: Limits{Concurrency: 1, RegistrationsPerSecond: 10},

@@ -114,6 +114,15 @@ var reasonCases = map[string]reasonCase{
 		}
 		return withPod(func(p *corev1.Pod) { p.Spec.NodeName = s.Name + "-gone" })(s)
 	}},
+	v1alpha1.ReasonNodeShuttingDown: {link: "node", mend: "replacement", arrange: func(s *scene) *registration {
+		s.Create(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: s.Name}, Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{
+			{Type: corev1.NodeReady, Status: corev1.ConditionFalse, Message: "node is shutting down"},
+		}}})
+		return withPod(func(p *corev1.Pod) { p.Spec.NodeName = s.Name })(s)
+	}},
+	v1alpha1.ReasonOtherGateClosed: {link: "containers", mend: "kubectl describe pod a", arrange: withPod(func(p *corev1.Pod) {
+		p.Spec.ReadinessGates = append(p.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: "InPlaceUpdateReady"})
+	})},
 	v1alpha1.ReasonSuspended: {link: "lease", mend: "kubectl nacos resume a", arrange: withSpec(func(spec *v1alpha1.InstanceRegistrationSpec) {
 		spec.Suspend = true
 	})},

@@ -10,6 +10,7 @@ import (
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/internal/plugin"
 	"nacos-registrar.dev/nacos-registrar/internal/plugin/recovery"
+	"nacos-registrar.dev/nacos-registrar/internal/testenv"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos/nacostest"
 )
@@ -84,4 +85,21 @@ func TestRecoverReachesEveryNamespace(t *testing.T) {
 		s.terminate(s.Registration(s.ServingPod("a", ip, label)))
 	}
 	first.run("recover", "-A", "-l", "fleet="+first.Name).want(t, plugin.ExitYes, "Recovered 2 of 2")
+}
+
+func TestARefusedEditFailsTheCheckUntilRecoverSendsIt(t *testing.T) {
+	s := newScene(t)
+	s.Server(s.nacos.URL)
+	_, r := s.serve("a", ip)
+	accept := s.nacos.Inject(nacostest.On(nacos.OpRegister), nacostest.Fail(500))
+	s.Patch(r, `{"spec":{"weight":3}}`)
+	s.await("status --check", plugin.ExitNo, "EditRefused=1")
+	s.run("explain", "a").want(t, plugin.ExitYes, "lacks an edit", "kubectl nacos recover a")
+	s.run("recover", "a").want(t, plugin.ExitNo, "Recovered 0 of 1", "still without the edit")
+	accept()
+	s.run("recover", "a").want(t, plugin.ExitYes, "Recovered 1 of 1")
+	if instance, _ := s.nacos.Instance(s.Service(), ip, testenv.Port); instance.Weight != 3 {
+		t.Errorf("Nacos has weight %g", instance.Weight)
+	}
+	s.await("status --check", plugin.ExitYes)
 }

@@ -41,6 +41,7 @@ type Manager struct {
 	// Process takes signals.
 	Process *os.Process
 
+	cmd    *exec.Cmd
 	exited chan struct{}
 	err    error
 }
@@ -71,25 +72,40 @@ func (c *Cluster) StartManager(ctx context.Context, options ManagerOptions) (*Ma
 		"--health-probe-bind-address", health, "--metrics-bind-address", metrics,
 	}, options.Args)...)
 	cmd.Stdout, cmd.Stderr = options.Log, options.Log
-	if err := cmd.Start(); err != nil {
+	manager := &Manager{HealthURL: "http://" + health, MetricsURL: "http://" + metrics, cmd: cmd}
+	if err := manager.Restart(); err != nil {
 		return nil, err
-	}
-	manager := &Manager{
-		HealthURL: "http://" + health, MetricsURL: "http://" + metrics,
-		Process: cmd.Process, exited: make(chan struct{}),
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	go func() {
-		manager.err = cmd.Wait()
-		close(manager.exited)
-		cancel()
-	}()
+	go func(exited <-chan struct{}) {
+		select {
+		case <-exited:
+			cancel()
+		case <-ctx.Done():
+		}
+	}(manager.exited)
 	if err := Await(ctx, func() error { return manager.Probe(ctx, "/readyz") }); err != nil {
 		manager.Kill()
 		return nil, fmt.Errorf("the manager did not become ready: %w", errors.Join(err, manager.err))
 	}
 	return manager, nil
+}
+
+// Restart starts the process again after it has ended, and waits for nothing.
+func (m *Manager) Restart() error {
+	cmd := exec.Command(m.cmd.Path, m.cmd.Args[1:]...)
+	cmd.Stdout, cmd.Stderr = m.cmd.Stdout, m.cmd.Stderr
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	exited := make(chan struct{})
+	m.Process, m.exited = cmd.Process, exited
+	go func() {
+		m.err = cmd.Wait()
+		close(exited)
+	}()
+	return nil
 }
 
 // Probe returns nil when /healthz or /readyz is green.

@@ -36,12 +36,17 @@ type Lease struct {
 	visibleBy time.Time
 	// inFlight is closed when the lease's one request ends, and is nil while there is none.
 	inFlight  chan struct{}
-	afterDone []func()
+	afterDone *callback
 	err       error
 	closeErr  error
 	confirmed bool
 	// settled means that no deregistration is owed: it has been started, or is not wanted.
 	settled bool
+}
+
+type callback struct {
+	f    func()
+	next *callback
 }
 
 var (
@@ -70,7 +75,7 @@ func (l *Lease) AfterDone(f func()) {
 	if l.err != nil {
 		go f()
 	} else {
-		l.afterDone = append(l.afterDone, f)
+		l.afterDone = &callback{f, l.afterDone}
 	}
 }
 
@@ -150,10 +155,9 @@ func (l *Lease) end(reason error) {
 	l.err = reason
 	l.timer.Stop()
 	close(l.done)
-	for _, f := range l.afterDone {
-		go f()
+	for ; l.afterDone != nil; l.afterDone = l.afterDone.next {
+		go l.afterDone.f()
 	}
-	l.afterDone = nil
 }
 
 // lockIdle takes mu at a moment when no request is in flight. On r-nacos, a heartbeat that was

@@ -39,6 +39,7 @@ var sections = []section{
 	{"hold", (*bench).hold},
 	{"takeover", (*bench).takeover},
 	{"restart", (*bench).restart},
+	{"neighbour", (*bench).neighbour},
 }
 
 type options struct {

@@ -59,6 +59,34 @@ func TestTheKubernetesAPIIsGoneForMinutes(t *testing.T) {
 	s.awaitListed(members[0], false)
 }
 
+func TestTheLeaderRestartsWhileTheKubernetesAPIIsGone(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, shared)
+	leader := s.startManager()
+	s.awaitLeader("")
+	s.startManager()
+	members := s.serve("pod", 1)
+	check := s.undisturbed(members...)
+
+	apiServer := s.cluster.Env.ControlPlane.GetAPIServer()
+	s.Must(apiServer.Stop())
+	leader.Kill()
+	s.Must(leader.Restart())
+	s.awaitLog("Waiting for the Kubernetes API")
+	// These take longer than the silence after which Nacos calls an instance unhealthy.
+	s.awaitBeats(30, members[0])
+	if health, ready := leader.Probe(t.Context(), "/healthz"), leader.Probe(t.Context(), "/readyz"); health != nil || ready == nil {
+		t.Errorf("the replica that waits for the API answers %v for its health, and %v for its readiness", health, ready)
+	}
+	starting.Lock()
+	err := apiServer.Start()
+	starting.Unlock()
+	s.Must(err)
+	testenv.Eventually(t, func() error { return leader.Probe(t.Context(), "/readyz") })
+	s.serve("later", 2)
+	check()
+}
+
 func TestConsumersSeeNothingOfAChangeOfLeader(t *testing.T) {
 	t.Parallel()
 	s := newStage(t, shared)
@@ -96,12 +124,15 @@ func TestConsumersSeeNothingOfAChangeOfLeader(t *testing.T) {
 			return nil
 		})
 	}
-	checkHeirs := s.undisturbed(heirs...)
+	checkHeirs, beats := s.undisturbed(heirs...), s.tap.count(nacos.OpHeartbeat, stopped[0].ip)+s.tap.count(nacos.OpHeartbeat, stopped[1].ip)
 	s.Must(frozen.Process.Signal(syscall.SIGCONT))
 	s.awaitLog("Another replica took the lock")
 	s.awaitBeats(3, members...)
 	check()
 	checkHeirs()
+	if late := s.tap.count(nacos.OpHeartbeat, stopped[0].ip) + s.tap.count(nacos.OpHeartbeat, stopped[1].ip) - beats; late > 0 {
+		t.Errorf("the leader that woke sent %d heartbeats for pods that its successor had deregistered", late)
+	}
 	for _, m := range stopped {
 		s.AwaitPhase(m.registration, v1alpha1.PhaseWaiting, v1alpha1.ReasonContainersNotReady)
 		s.awaitListed(m, false)

@@ -31,6 +31,9 @@ const home = "nacos-registrar-system"
 // shared is a Nacos without a login, which no test may stop.
 var shared *nacosserver.Server
 
+// release is the folder with the last release's source, and its manager in bin.
+var release string
+
 func TestMain(m *testing.M) {
 	// The tests mostly wait, each with a cluster of its own.
 	if err := errors.Join(flag.Set("test.parallel", "4"), run(m)); err != nil {
@@ -41,6 +44,9 @@ func TestMain(m *testing.M) {
 
 func run(m *testing.M) (err error) {
 	if _, err := testenv.BuildManager(); err != nil {
+		return err
+	}
+	if release, err = testenv.Tool("released"); err != nil {
 		return err
 	}
 	if shared, err = nacosserver.FromEnv(context.Background(), false); err != nil {
@@ -64,12 +70,12 @@ type stage struct {
 	logs     testenv.Output
 }
 
-func newStage(t *testing.T, upstream *nacosserver.Server) *stage {
+func newStage(t *testing.T, upstream *nacosserver.Server, options ...func(*envtest.Environment)) *stage {
 	t.Helper()
 	starting.Lock()
 	defer starting.Unlock()
 	// With a folder of its own for certificates, the API server can be stopped and started again.
-	cluster, err := testenv.StartCluster(func(env *envtest.Environment) { env.ControlPlane.GetAPIServer().CertDir = t.TempDir() })
+	cluster, err := testenv.StartCluster(append(options, func(env *envtest.Environment) { env.ControlPlane.GetAPIServer().CertDir = t.TempDir() })...)
 	if err != nil {
 		t.Fatal(err)
 	}

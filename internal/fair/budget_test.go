@@ -1,0 +1,64 @@
+package fair
+
+import (
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+func TestTheOrderOfService(t *testing.T) {
+	for name, test := range map[string]struct {
+		turn int
+		// Each key is a tenant, a batch and a number. A capital tenant waits last, and - drops a key.
+		arrivals, want string
+	}{
+		"tenants take turns":         {0, "ax1 ax2 ax3 bx1 cx1 bx2", "ax1 bx1 cx1 ax2 bx2 ax3"},
+		"a batch is served whole":    {9, "ax1 ay1 bx1 ax2 ay2 bx2", "ax1 ax2 bx1 bx2 ay1 ay2"},
+		"but a turn has a limit":     {2, "ax1 ax2 ax3 bx1", "ax1 ax2 bx1 ax3"},
+		"some wait for all the rest": {0, "Ax1 bx1 bx2", "bx1 bx2 Ax1"},
+		"asking twice keeps a place": {0, "ax1 ax2 ax1", "ax1 ax2"},
+		"a key can leave the line":   {0, "ax1 ax2 -ax1", "ax2"},
+		"and move to a quicker one":  {0, "Ax1 Ax2 ax2", "ax2 Ax1"},
+	} {
+		var served []string
+		b := &Budget[string]{Places: 1, Turn: test.turn, Wake: func(key string) { served = append(served, key) }}
+		b.Take("holder", Line{})
+		for arrival := range strings.FieldsSeq(test.arrivals) {
+			key := strings.ToLower(arrival)
+			if left, leaves := strings.CutPrefix(key, "-"); leaves {
+				b.Drop(left)
+			} else if b.Take(key, Line{Tenant: key[:1], Batch: key[1:2], Last: key != arrival}) {
+				t.Errorf("%s: %s took a place that is held", name, key)
+			}
+		}
+		b.Drop("holder")
+		for i := 0; i < len(served); i++ { //nolint:intrange // Each drop serves another.
+			if !b.Take(served[i], Line{}) {
+				t.Errorf("%s: %s was woken without a place", name, served[i])
+			}
+			b.Drop(served[i])
+		}
+		if got := strings.Join(served, " "); got != strings.ToLower(test.want) {
+			t.Errorf("%s: got %s, want %s", name, got, test.want)
+		}
+	}
+}
+
+func TestPlacesAreGivenAtThePace(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		woken, began := make(chan int, 10), time.Now()
+		b := &Budget[int]{Places: 100, Pace: rate.NewLimiter(2, 1), Wake: func(key int) { woken <- key }}
+		for key := range 5 {
+			b.Take(key, Line{})
+		}
+		for range 4 {
+			<-woken
+		}
+		if took := time.Since(began); took != 2*time.Second {
+			t.Errorf("five places at two a second took %s", took)
+		}
+	})
+}

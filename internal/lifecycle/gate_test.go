@@ -1,0 +1,59 @@
+package lifecycle
+
+import (
+	"testing"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/pods"
+)
+
+func TestGate(t *testing.T) {
+	type registration = v1alpha1.InstanceRegistration
+	type all = []*registration
+	in := func(phase v1alpha1.Phase, leased bool, edits ...func(*registration)) *registration {
+		r := &registration{Status: v1alpha1.InstanceRegistrationStatus{Phase: phase, Pod: v1alpha1.BoundPod{UID: "pod", Leased: leased}}}
+		for _, edit := range edits {
+			edit(r)
+		}
+		return r
+	}
+	kept := func(r *registration) { r.Status.Kept = true }
+	generated := func(r *registration) {
+		r.Labels, r.OwnerReferences = map[string]string{v1alpha1.PolicyLabel: "p"}, []metav1.OwnerReference{{Kind: "Pod", Controller: new(true)}}
+	}
+	var (
+		registered, first = in("Registered", true), in("Waiting", false)
+		open, closed      = Verdict{true, v1alpha1.GateRegistered}, Verdict{false, v1alpha1.GateNotRegistered}
+		unset, asItIs     Verdict
+	)
+	for name, test := range map[string]struct {
+		was           Verdict
+		registrations all
+		pending       int
+		want          Verdict
+	}{
+		"Waiting":                                {unset, all{first}, 0, closed},
+		"Registered":                             {closed, all{registered}, 0, open},
+		"Registered by a policy":                 {unset, all{in("Registered", true, generated)}, 0, Verdict{true, v1alpha1.GatePolicyRegistered}},
+		"Registered for an earlier pod":          {unset, all{in("Registered", true, func(r *registration) { r.Status.Pod.UID = "old" })}, 0, closed},
+		"Waiting again":                          {open, all{in("Waiting", true)}, 0, closed},
+		"Terminated":                             {open, all{in("Terminated", true)}, 0, closed},
+		"Terminated and kept":                    {open, all{in("Terminated", true, kept)}, 0, open},
+		"kept opens no closed gate":              {closed, all{in("Terminated", true, kept)}, 0, closed},
+		"it opens only for all":                  {closed, all{registered, first}, 0, closed},
+		"it waits for a policy with none yet":    {closed, all{registered}, 1, closed},
+		"a second that never had a lease":        {open, all{registered, in("Terminated", false)}, 1, open},
+		"a remade one is on its way":             {open, all{first}, 0, asItIs},
+		"a remade one has failed":                {open, all{in("Terminated", false)}, 0, closed},
+		"the last hand-written one is deleted":   {open, nil, 0, Verdict{false, v1alpha1.GateRegistrationDeleted}},
+		"the last policy is deleted":             {Verdict{false, v1alpha1.GatePolicyNotRegistered}, nil, 0, Released},
+		"a hand-written gate that nothing names": {unset, nil, 0, asItIs},
+	} {
+		pod := &pods.Pod{UID: "pod", Facts: pods.Facts{GateOpen: test.was.Open, GateReason: test.was.Reason}}
+		if got := Gate(pod, test.registrations, test.pending); got != test.want {
+			t.Errorf("%s: got %v, want %v", name, got, test.want)
+		}
+	}
+}
