@@ -122,6 +122,8 @@ func TestServicesToWhichNothingWasSentLeaveTheLedger(t *testing.T) {
 	tell(t, "a pod that never serves adds none", func(s *story) {
 		s.addRefusedServices(5)
 		change(s, s.api.all("Pod")[0].(*corev1.Pod), unready)
+		s.deliver("Pod") // The controller sees both events before any registration.
+		s.deliver("Pod")
 		if s.pass(10 * time.Second); len(s.ledger.Services()) > 0 {
 			s.t.Errorf("the ledger has %d services", len(s.ledger.Services()))
 		}

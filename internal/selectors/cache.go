@@ -32,7 +32,7 @@ func (c *Cache) Selects(policy *v1alpha1.RegistrationPolicy, pod labels.Labels) 
 	key := version{types.NamespacedName{Namespace: policy.Namespace, Name: policy.Name}, policy.UID, policy.Generation}
 	found, _ := c.parsed.Get(key)
 	selector, known := found.(labels.Selector)
-	if !known {
+	if !known || policy.UID == "" { // One that was never stored has no version.
 		selector, _ = policy.PodSelector()
 		c.parsed.Add(key, selector)
 	}
