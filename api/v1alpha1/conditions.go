@@ -3,7 +3,7 @@ package v1alpha1
 // Condition types.
 const (
 	// ConditionReady is True on a registration while it holds a lease, on a server while it would
-	// accept a registration, and on a policy while it is valid and no matched pod is blocked by a mistake.
+	// accept a registration, and on a policy while a new pod could be listed.
 	ConditionReady = "Ready"
 	// ConditionListed is True while Nacos shows the instance to consumers just as it was registered.
 	// It is Unknown until a list has shown that, and while a deregistration has yet to end.
@@ -16,6 +16,12 @@ const (
 	ConditionAuthenticated = "Authenticated"
 	// ConditionGated is True while every pod that a policy matches has the readiness gate.
 	ConditionGated = "Gated"
+	// ConditionProtected is False while a policy's pods can lose requests for a cause that the controller
+	// can see, and Unknown while it has no pod.
+	ConditionProtected = "Protected"
+	// ConditionTargetVerified is True once Replace is known not to move the service, and only then does the
+	// webhook replace anything. It is absent under any other selfRegistration.
+	ConditionTargetVerified = "TargetVerified"
 )
 
 // ReasonLeaseActive is the reason of a Registered registration's Ready condition.
@@ -43,6 +49,7 @@ const (
 	ReasonAddressInUse       = "AddressInUse"
 	ReasonLedgerUnwritable   = "LedgerUnwritable"
 	ReasonServerNotFound     = "ServerNotFound"
+	ReasonAddressResting     = "AddressResting"
 	// ReasonRegistering means that nothing is wrong: the request is about to be sent.
 	ReasonRegistering = "Registering"
 )
@@ -89,7 +96,8 @@ const (
 	ReasonEditWaiting = "EditWaiting"
 )
 
-// Reasons on a policy. Its Ready condition also uses ReasonServerNotFound and ReasonEditRefused.
+// Reasons on a policy. Its Ready condition also uses the reasons of a server, and ReasonServerNotFound,
+// ReasonAccessDenied, ReasonUnauthorized and ReasonEditRefused.
 const (
 	ReasonPolicyActive    = "PolicyActive"
 	ReasonInvalidSelector = "InvalidSelector"
@@ -97,6 +105,26 @@ const (
 	ReasonPodsBlocked     = "PodsBlocked"
 	ReasonAllPodsGated    = "AllPodsGated"
 	ReasonGateMissing     = "GateMissing"
+
+	ReasonChecking          = "Checking"
+	ReasonNamespaceNotFound = "NamespaceNotFound"
+	ReasonModeConflict      = "ModeConflict"
+	ReasonTargetMismatch    = "TargetMismatch"
+	ReasonTargetSeen        = "TargetSeen"
+	ReasonNothingToCompare  = "NothingToCompare"
+)
+
+// Reasons of a policy's Protected condition, which also uses ReasonGateMissing and ReasonDuplicate.
+const (
+	ReasonProtected        = "Protected"
+	ReasonNoPods           = "NoPods"
+	ReasonNoReadinessProbe = "NoReadinessProbe"
+	ReasonNoDrain          = "NoDrain"
+	ReasonPortNotDeclared  = "PortNotDeclared"
+	ReasonPlaceholder      = "Placeholder"
+	ReasonSharedService    = "SharedService"
+	ReasonSelfRegistered   = "SelfRegistered"
+	ReasonValuesDiffer     = "ValuesDiffer"
 )
 
 // Reasons of a pod's readiness gate. The two that begin with Policy say that policies alone cover the
@@ -126,7 +154,7 @@ func WaitingReasons() []string {
 		ReasonPortNotFound, ReasonPortNotTCP, ReasonContainersNotReady, ReasonNodeLost, ReasonSuspended,
 		ReasonAccessDenied, ReasonInvalidSpec, ReasonAddressInUse, ReasonLedgerUnwritable, ReasonServerNotFound,
 		ReasonRegistering, ReasonSecretNotFound, ReasonSecretInvalid, ReasonServerInvalid,
-		ReasonServerUnreachable, ReasonLoginFailed, ReasonOtherGateClosed, ReasonNodeShuttingDown,
+		ReasonServerUnreachable, ReasonLoginFailed, ReasonOtherGateClosed, ReasonNodeShuttingDown, ReasonAddressResting,
 	}
 }
 

@@ -137,7 +137,8 @@ type BoundPod struct {
 	// +optional
 	Revision string `json:"revision,omitempty"`
 
-	// Leased is true once this pod has had a lease. Until then the registration closes no open gate.
+	// Leased is true once this pod has had a lease, and callers could see it. Until then the registration
+	// neither opens the gate nor closes it.
 	// +optional
 	Leased bool `json:"leased,omitempty"`
 }
@@ -161,6 +162,9 @@ type Instance struct {
 
 	// +optional
 	Metadata map[string]string `json:"metadata,omitempty"`
+
+	// +optional
+	RegisterSource string `json:"registerSource,omitempty"`
 
 	// +optional
 	Lease LeaseTimings `json:"lease,omitzero"`

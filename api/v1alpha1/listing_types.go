@@ -33,9 +33,17 @@ type Listing struct {
 	// Metadata is published with the instance: at most 700 characters, keys and values together.
 	// +kubebuilder:validation:MaxProperties=64
 	// +kubebuilder:validation:XValidation:rule=`self.map(k, size(k) + size(self[k])).sum() <= 700`,message="keys and values must not exceed 700 characters together"
-	// +kubebuilder:validation:XValidation:rule=`self.all(k, k != '' && !k.startsWith('preserved.') && !k.startsWith('nacos-registrar.dev/') && !(k in ['nekiro.instanceId', 'enableClientBeat', 'customInstanceId', 'publishInstanceWeight', 'publishInstanceEnable', 'nacos.weight', 'nacos.healthy', 'nacos.cluster', 'nacos.instanceId']))`,message="remove the empty or reserved key: preserved.* (use lease), nacos-registrar.dev/*, nekiro.instanceId, enableClientBeat, customInstanceId, publishInstanceWeight, publishInstanceEnable, nacos.weight, nacos.healthy, nacos.cluster, nacos.instanceId"
+	// +kubebuilder:validation:XValidation:rule=`!('preserved.register.source' in self)`,message="remove preserved.register.source, and give its value in the field registerSource"
+	// +kubebuilder:validation:XValidation:rule=`self.all(k, k != '' && (!k.startsWith('preserved.') || k == 'preserved.register.source') && !k.startsWith('nacos-registrar.dev/') && !(k in ['nekiro.instanceId', 'enableClientBeat', 'customInstanceId', 'publishInstanceWeight', 'publishInstanceEnable', 'nacos.weight', 'nacos.healthy', 'nacos.cluster', 'nacos.instanceId']))`,message="remove the empty or reserved key: preserved.* (use lease), nacos-registrar.dev/*, nekiro.instanceId, enableClientBeat, customInstanceId, publishInstanceWeight, publishInstanceEnable, nacos.weight, nacos.healthy, nacos.cluster, nacos.instanceId"
 	// +optional
 	Metadata map[string]string `json:"metadata,omitempty"`
+
+	// RegisterSource is published as preserved.register.source. Dubbo callers find a Spring provider only
+	// if it is SPRING_CLOUD, which is the default under selfRegistration Replace and Restore.
+	// +kubebuilder:validation:MaxLength=64
+	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9_.-]+$`
+	// +optional
+	RegisterSource string `json:"registerSource,omitempty"`
 
 	// IgnoreReadinessGates names other readiness gates that do not decide whether the pod serves. The pod is
 	// listed only while all the rest are True.
@@ -85,20 +93,21 @@ type Endpoint struct {
 type NacosTarget struct {
 	// Server names a NacosServer.
 	// +kubebuilder:validation:MaxLength=253
-	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')`,message="must be the name of a NacosServer, such as default, and not an address: see kubectl get nacosservers"
 	// +kubebuilder:default="default"
 	// +optional
 	Server string `json:"server,omitempty"`
 
 	// Namespace is the ID of a Nacos namespace, not its display name.
 	// +kubebuilder:validation:MaxLength=64
-	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9_-]+$`
+	// +kubebuilder:validation:XValidation:rule=`self != ''`,message="must not be empty: write public for the default namespace, or leave the field out"
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^[A-Za-z0-9_-]*$')`,message="must be the ID of the namespace, of letters, digits, _ and -: copy the ID from the Nacos console, not the name"
 	// +kubebuilder:default=public
 	// +optional
 	Namespace string `json:"namespace,omitempty"`
 
 	// +kubebuilder:validation:MaxLength=128
-	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9_:.-]+$`
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^[A-Za-z0-9_:.-]+$')`,message="must be letters, digits and _ : . -: write DEFAULT_GROUP for the default group, or leave the field out"
 	// +kubebuilder:default=DEFAULT_GROUP
 	// +optional
 	Group string `json:"group,omitempty"`
@@ -111,7 +120,7 @@ type NacosTarget struct {
 	Service string `json:"service"`
 
 	// +kubebuilder:validation:MaxLength=64
-	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9-]+$`
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^[A-Za-z0-9-]+$')`,message="must be letters, digits and -: write DEFAULT for the default cluster, or leave the field out"
 	// +kubebuilder:default=DEFAULT
 	// +optional
 	Cluster string `json:"cluster,omitempty"`

@@ -27,9 +27,10 @@ type NacosServer struct {
 // NacosServerSpec describes the connection to one Nacos.
 type NacosServerSpec struct {
 	// URL is Nacos's HTTP address. With no scheme it is http (https if tls is set), and with no path /nacos.
+	// It can also list the members of one cluster, with commas between them.
 	// A live lease keeps the URL that it was registered at.
 	// +kubebuilder:validation:MaxLength=512
-	// +kubebuilder:validation:XValidation:rule=`self.matches(r'^((?i:https?)://)?([A-Za-z0-9_]([A-Za-z0-9._-]*)|\[[0-9A-Fa-f:.]+\])(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?(/[A-Za-z0-9._~/-]*)?$')`,message="must be one address such as http://nacos.nacos:8848, with no query and no password (put credentials in auth.secretRef)"
+	// +kubebuilder:validation:XValidation:rule=`self.matches(r'^(\s*((?i:https?)://)?([A-Za-z0-9_]([A-Za-z0-9._-]*)|\[[0-9A-Fa-f:.]+\])(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?(/[A-Za-z0-9._~/-]*)?\s*(,\s*|$))+$')`,message="must be an address such as http://nacos.nacos:8848, or several with commas between them, with no query and no password (put credentials in auth.secretRef)"
 	// +required
 	URL string `json:"url"`
 

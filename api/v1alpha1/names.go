@@ -12,6 +12,9 @@ const (
 	// PolicyLabel names the policy that made a registration.
 	PolicyLabel = "nacos-registrar.dev/policy"
 
+	// AwaitPolicyLabel, set to "true" on a pod, makes the webhook refuse it until a policy selects it.
+	AwaitPolicyLabel = "nacos-registrar.dev/await-policy"
+
 	// LockName is the name of the leader's Lease, in the controller's namespace.
 	LockName = "nacos-registrar"
 )
@@ -27,7 +30,12 @@ const (
 	// InjectedAnnotation is set by the webhook on a pod to which it added the gate. It lets the
 	// controller release that gate if the policy is deleted before the pod is ever registered.
 	InjectedAnnotation = "nacos-registrar.dev/gate-injected"
+	// SelfRegistrationAnnotation is set to [SelfRegistrationReplaced] by the webhook.
+	SelfRegistrationAnnotation = "nacos-registrar.dev/self-registration"
 )
+
+// SelfRegistrationReplaced marks a pod whose own registration the webhook has turned off.
+const SelfRegistrationReplaced = "replaced"
 
 // Keys of the Secrets that a NacosServer names.
 const (

@@ -14,9 +14,12 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Waiting",type=integer,JSONPath=`.status.waiting`
 // +kubebuilder:printcolumn:name="Terminated",type=integer,JSONPath=`.status.terminated`
 // +kubebuilder:printcolumn:name="Ungated",type=integer,JSONPath=`.status.withoutGate`
+// +kubebuilder:printcolumn:name="Protected",type=string,JSONPath=`.status.conditions[?(@.type=="Protected")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Recovery",type=string,priority=1,JSONPath=`.spec.recovery`
+// +kubebuilder:printcolumn:name="Self-Registered",type=integer,priority=1,JSONPath=`.status.selfRegistered`
+// +kubebuilder:printcolumn:name="Protected-Reason",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Protected")].reason`
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 type RegistrationPolicy struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -63,7 +66,35 @@ type RegistrationPolicySpec struct {
 	// controller as soon as Nacos answers (Automatic). It has no default, because it is a real choice.
 	// +required
 	Recovery Recovery `json:"recovery"`
+
+	// SelfRegistration says what to do about an app that registers itself.
+	// +kubebuilder:default=None
+	// +optional
+	SelfRegistration SelfRegistration `json:"selfRegistration,omitempty"`
 }
+
+// SelfRegistration says what a policy does about an app that registers itself.
+//
+// +kubebuilder:validation:Enum=None;Replace;Restore
+type SelfRegistration string
+
+const (
+	// SelfRegistrationNone is for an app that does not register itself.
+	SelfRegistrationNone SelfRegistration = "None"
+	// SelfRegistrationReplace turns Spring Cloud Alibaba's own registration off in new pods, and registers
+	// those. Other pods go on registering themselves.
+	SelfRegistrationReplace SelfRegistration = "Replace"
+	// SelfRegistrationRestore leaves new pods alone, and registers those that Replace changed until they are gone.
+	SelfRegistrationRestore SelfRegistration = "Restore"
+)
+
+// RegistersItself reports whether the app registers itself, unless the webhook has turned that off.
+func (s SelfRegistration) RegistersItself() bool {
+	return s == SelfRegistrationReplace || s == SelfRegistrationRestore
+}
+
+// RegisterSourceSpringCloud is the registerSource of a Spring Cloud Alibaba provider.
+const RegisterSourceSpringCloud = "SPRING_CLOUD"
 
 // RegistrationTemplate is a registration's spec without pod and lifecycle.
 type RegistrationTemplate struct {
@@ -80,7 +111,8 @@ type RegistrationTemplate struct {
 type MetadataSource struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=128
-	// +kubebuilder:validation:XValidation:rule=`!self.startsWith('preserved.') && !self.startsWith('nacos-registrar.dev/') && !(self in ['nekiro.instanceId', 'enableClientBeat', 'customInstanceId', 'publishInstanceWeight', 'publishInstanceEnable', 'nacos.weight', 'nacos.healthy', 'nacos.cluster', 'nacos.instanceId'])`,message="is reserved by Nacos, its consumers or the controller: choose another key"
+	// +kubebuilder:validation:XValidation:rule=`self != 'preserved.register.source'`,message="cannot be copied from a pod: set spec.template.registerSource"
+	// +kubebuilder:validation:XValidation:rule=`(!self.startsWith('preserved.') || self == 'preserved.register.source') && !self.startsWith('nacos-registrar.dev/') && !(self in ['nekiro.instanceId', 'enableClientBeat', 'customInstanceId', 'publishInstanceWeight', 'publishInstanceEnable', 'nacos.weight', 'nacos.healthy', 'nacos.cluster', 'nacos.instanceId'])`,message="is reserved by Nacos, its consumers or the controller: choose another key"
 	// +required
 	Key string `json:"key"`
 
@@ -115,7 +147,7 @@ const (
 type RegistrationPolicyStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// Matched is the sum of Registered, Waiting and Terminated.
+	// Matched is the sum of Registered, Waiting, Terminated and SelfRegistered.
 	// +optional
 	Matched int32 `json:"matched"`
 	// +optional
@@ -124,11 +156,14 @@ type RegistrationPolicyStatus struct {
 	Waiting int32 `json:"waiting"`
 	// +optional
 	Terminated int32 `json:"terminated"`
-	// WithoutGate counts matched pods that lack the readiness gate. They are registered all the same,
+	// SelfRegistered counts the pods that still register themselves, under Replace or Restore.
+	// +optional
+	SelfRegistered int32 `json:"selfRegistered"`
+	// WithoutGate counts the other pods that lack the readiness gate. They are registered all the same,
 	// but a rollout does not wait for them.
 	// +optional
 	WithoutGate int32 `json:"withoutGate"`
-	// Conditions are Ready and Gated.
+	// Conditions are Ready, Protected, Gated and, under Replace, TargetVerified.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

@@ -102,7 +102,7 @@ func TestBadInputIsRefusedNamingTheField(t *testing.T) {
 		{server, `url: "http://user:password@nacos"`, "spec.url"},
 		{server, `url: "http://nacos?accessToken=x"`, "spec.url"},
 		{server, `url: "nacos:99999"`, "spec.url"},
-		{server, `url: "a:8848,b:8848"`, "spec.url"},
+		{server, `url: "a:8848;b:8848"`, "spec.url"},
 		{server, `api: V2`, "spec.api"},
 		{server, `auth: {}`, "spec.auth.secretRef"},
 		{policy, `selector: {}`, "spec.selector"},

@@ -3,15 +3,18 @@
 package pods
 
 import (
+	"math"
 	"net/netip"
 	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/drain"
 )
 
 // Pod is a cached pod. It is shared, and never changed.
@@ -22,6 +25,18 @@ type Pod struct {
 	Facts
 
 	Ports []Port
+	// Guards are those of the first container, which a port that nobody declares is taken to be in.
+	Guards Guards
+	// OfJob is true for a pod that a Job controls.
+	OfJob bool
+}
+
+// Guards are what keeps a container from losing requests as it starts and stops.
+type Guards struct {
+	// Drain is the seconds for which it serves on after its pod is deleted.
+	Drain uint16
+	// Probed is true if it has a readiness probe, and OwnHook if its preStop hook can take no drain.
+	Probed, OwnHook bool
 }
 
 // Facts are what can change in a pod's life.
@@ -45,6 +60,7 @@ type Port struct {
 	Name   string
 	Number uint16
 	TCP    bool
+	Guards Guards
 }
 
 // Reduce keeps what the controller reads of a pod.
@@ -64,13 +80,19 @@ func Reduce(full *corev1.Pod) *Pod {
 	for _, ip := range full.Status.PodIPs {
 		pod.addIP(ip.IP)
 	}
+	pod.OfJob = OfJob(full)
+	var longestDrain uint16
 	for i := range full.Spec.Containers {
-		pod.addPorts(&full.Spec.Containers[i])
+		guards := guardsOf(&full.Spec.Containers[i], &full.Spec)
+		if longestDrain = max(longestDrain, guards.Drain); i == 0 {
+			pod.Guards = guards
+		}
+		pod.addPorts(&full.Spec.Containers[i], guards)
 	}
 	for i := range full.Spec.InitContainers {
-		// Only a sidecar still listens once the pod is ready.
+		// Only a sidecar still listens once the pod is ready. It is stopped after all the others.
 		if c := &full.Spec.InitContainers[i]; c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
-			pod.addPorts(c)
+			pod.addPorts(c, Guards{Drain: longestDrain, Probed: c.ReadinessProbe != nil})
 		}
 	}
 	for _, condition := range full.Status.Conditions {
@@ -83,6 +105,17 @@ func Reduce(full *corev1.Pod) *Pod {
 	}
 	pod.ClosedGates = closedGates(full)
 	return pod
+}
+
+// OfJob reports whether a Job controls a pod. Such a pod often has an app's labels, but serves no callers.
+func OfJob(pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOfNoCopy(pod)
+	return owner != nil && owner.Kind == "Job"
+}
+
+func guardsOf(container *corev1.Container, pod *corev1.PodSpec) Guards {
+	seconds, extensible := drain.Of(container)
+	return Guards{Drain: uint16(max(0, min(seconds, drain.Grace(pod), math.MaxUint16))), Probed: container.ReadinessProbe != nil, OwnHook: !extensible}
 }
 
 func closedGates(pod *corev1.Pod) string {
@@ -107,10 +140,11 @@ func (p *Pod) addIP(text string) {
 	}
 }
 
-func (p *Pod) addPorts(container *corev1.Container) {
+func (p *Pod) addPorts(container *corev1.Container, guards Guards) {
 	for _, port := range container.Ports {
 		p.Ports = append(p.Ports, Port{
 			Name: Intern(port.Name), Number: uint16(port.ContainerPort), TCP: port.Protocol == corev1.ProtocolTCP || port.Protocol == "",
+			Guards: guards,
 		})
 	}
 }

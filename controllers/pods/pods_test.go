@@ -25,7 +25,7 @@ func TestReduceKeepsBothFamiliesAndOnlyPortsThatListen(t *testing.T) {
 		},
 		Status: corev1.PodStatus{PodIPs: []corev1.PodIP{{IP: "0:0:0:0:0:0:0:1"}, {IP: "127.0.0.2"}}},
 	})
-	if diff := cmp.Diff([]Port{{"dns", 80, false}, {"sidecar", 80, true}}, pod.Ports); diff != "" {
+	if diff := cmp.Diff([]Port{{Name: "dns", Number: 80}, {Name: "sidecar", Number: 80, TCP: true}}, pod.Ports); diff != "" {
 		t.Error(diff)
 	}
 	if pod.IPv4 != netip.MustParseAddr("127.0.0.2") || pod.IPv6.String() != "::1" {

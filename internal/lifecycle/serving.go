@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"cmp"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -131,10 +130,6 @@ func Port(wanted string, declared []pods.Port) (uint16, Cause) {
 	case numeric:
 		return uint16(number), Cause{}
 	}
-	names := make([]string, len(declared))
-	for i, port := range declared {
-		names[i] = cmp.Or(port.Name, strconv.Itoa(int(port.Number)))
-	}
 	return 0, Because(v1alpha1.ReasonPortNotFound,
-		"The pod has no port named %q; it declares %v. Name one of those, or a number, in spec.endpoint.port.", wanted, names[:min(len(names), 20)])
+		"The pod has no port named %q; it declares %v. Name one of those, or a number, in spec.endpoint.port.", wanted, portNames(declared))
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -16,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/drain"
 	"nacos-registrar.dev/nacos-registrar/internal/selectors"
 )
 
@@ -60,7 +60,7 @@ func (h *podHandler) mutate(ctx context.Context, request admission.Request) (adm
 	if err := h.policies.List(ctx, &policies, client.InNamespace(request.Namespace), client.UnsafeDisableDeepCopy); err != nil {
 		return unchanged, fmt.Errorf("listing policies: %w", err)
 	}
-	drain, selected := h.longestDrain(policies.Items, pod.Labels)
+	seconds, selected := h.longestDrain(policies.Items, pod.Labels)
 	if !selected {
 		return unchanged, nil
 	}
@@ -68,7 +68,7 @@ func (h *podHandler) mutate(ctx context.Context, request admission.Request) (adm
 	// Both sides of the diff pass through our Pod type, so fields of a newer Kubernetes are not removed.
 	before, beforeErr := json.Marshal(&pod)
 	addGate(&pod)
-	warnings := addDrain(&pod, drain)
+	warnings := drain.Add(&pod, seconds)
 	after, afterErr := json.Marshal(&pod)
 	if err := errors.Join(beforeErr, afterErr); err != nil {
 		return unchanged, fmt.Errorf("encoding the pod: %w", err)
@@ -100,9 +100,7 @@ func (h *podHandler) longestDrain(policies []v1alpha1.RegistrationPolicy, pod la
 			continue
 		}
 		selected = true
-		if drain := policy.Spec.Drain; drain != nil {
-			seconds = max(seconds, int64((drain.Duration+time.Second-1)/time.Second))
-		}
+		seconds = max(seconds, drain.Seconds(policy.Spec.Drain))
 	}
 	return seconds, selected
 }

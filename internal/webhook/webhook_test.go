@@ -87,7 +87,7 @@ func TestAdmissionThroughTheAPIServer(t *testing.T) {
 	t.Run("kubectl shows the warning", func(t *testing.T) {
 		output, err := cluster.Get(t).Kubectl(t.Context(), "", "run", "hooked", "--namespace", namespace, "--image", "app", "--labels", "app=orders",
 			"--override-type", "strategic", "--overrides", `{"spec":{"containers":[{"name":"hooked","lifecycle":{"preStop":{"exec":{"command":["stop"]}}}}]}}`)
-		if err != nil || !strings.Contains(output, `Warning: container "hooked" has its own preStop hook`) {
+		if err != nil || !strings.Contains(output, `Warning: container "hooked" gets no drain`) {
 			t.Errorf("got %v:\n%s", err, output)
 		}
 	})

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net/url"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,7 +14,7 @@ import (
 // Client is the connection to one Nacos server, shared by any number of leases.
 // It is safe for concurrent use.
 type Client struct {
-	base     url.URL
+	members  members
 	auto     bool
 	observer Observer
 	network  *network
@@ -44,7 +43,7 @@ type Client struct {
 
 // NewClient checks the configuration and sends nothing.
 func NewClient(config Config) (*Client, error) {
-	base, err := parseURL(config.URL)
+	bases, err := parseURLs(config.URL)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +51,10 @@ func NewClient(config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{base: base, observer: config.Observer, beating: make(turnstile, promptBeats), turn: make(chan struct{}, 1)}
+	c := &Client{observer: config.Observer, beating: make(turnstile, promptBeats), turn: make(chan struct{}, 1)}
+	for _, base := range bases {
+		c.members.all = append(c.members.all, &member{base: base})
+	}
 	if c.observer == nil {
 		c.observer = noObserver{}
 	}
@@ -66,7 +68,7 @@ func NewClient(config Config) (*Client, error) {
 	default:
 		return nil, registrar.Errorf(registrar.ErrInvalid, "the API %.16q must be Auto, V1 or V3", string(config.API))
 	}
-	if c.network, err = newNetwork(base.Scheme == "https", config.TLS, config.Transport); err != nil {
+	if c.network, err = newNetwork(bases[0].Scheme == "https", config.TLS, config.Transport); err != nil {
 		return nil, err
 	}
 	c.wanted.Store(&credentials)
@@ -76,7 +78,7 @@ func NewClient(config Config) (*Client, error) {
 
 // Check returns nil if, as far as can be known, a registration would now be accepted with the latest
 // credentials and TLS settings. It finds the API and logs in if it must, and is otherwise one cheap
-// request. Even with an error it returns the API that it knows, which is empty until one is found.
+// request to each member. Even with an error it returns the API that it knows, which is empty until one is found.
 func (c *Client) Check(ctx context.Context) (API, error) {
 	before := c.session.Load()
 	err := c.check(ctx)

@@ -1,11 +1,13 @@
 package nacos
 
 import (
+	"cmp"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -71,35 +73,50 @@ var hostName = regexp.MustCompile(`^[a-z0-9_][a-z0-9._-]*$`)
 
 // NormalizeURL returns the one spelling of a server's address. The scheme defaults to http and the
 // path to /nacos. A server whose context path is the root is written with the path "/.".
+// The members of one cluster can be listed with commas between them, in any order.
 // Its errors never repeat the input, which may hold a password.
 func NormalizeURL(raw string) (string, error) {
-	base, err := parseURL(raw)
-	if err != nil {
-		return "", err
+	bases, err := parseURLs(raw)
+	spellings := make([]string, len(bases))
+	for i, base := range bases {
+		base.Path = cmp.Or(base.Path, "/.")
+		spellings[i] = base.String()
 	}
-	if base.Path == "" {
-		base.Path = "/."
+	return strings.Join(spellings, ","), err
+}
+
+// parseURLs returns the members of a list, sorted. The first one's scheme is the default of the rest.
+func parseURLs(raw string) (bases []url.URL, err error) {
+	if len(raw) > maxURLLength {
+		return nil, registrar.Errorf(registrar.ErrInvalid, "the Nacos URL is too long")
 	}
-	return base.String(), nil
+	scheme := "http"
+	for each := range strings.SplitSeq(strings.TrimSuffix(strings.TrimSpace(raw), ","), ",") {
+		base, err := parseURL(strings.TrimSpace(each), scheme)
+		if err != nil {
+			return nil, err
+		}
+		if len(bases) > 0 && base.Scheme != scheme {
+			return nil, registrar.Errorf(registrar.ErrInvalid, "the Nacos URL must not list both http and https addresses")
+		}
+		bases, scheme = append(bases, base), base.Scheme
+	}
+	slices.SortFunc(bases, func(a, b url.URL) int { return cmp.Compare(a.String(), b.String()) })
+	return slices.Compact(bases), nil
 }
 
 // parseURL returns the URL to which API paths are appended.
-func parseURL(raw string) (url.URL, error) {
+func parseURL(raw, scheme string) (url.URL, error) {
 	refuse := func(mend string) (url.URL, error) {
 		return url.URL{}, registrar.Errorf(registrar.ErrInvalid, "the Nacos URL %s", mend)
 	}
-	raw = strings.TrimSpace(raw)
 	switch {
-	case len(raw) > maxURLLength:
-		return refuse("is too long")
 	case strings.Contains(raw, "@"):
 		return refuse("must not hold a username or password: give them as credentials")
 	case strings.ContainsAny(raw, "?#"):
 		return refuse("must not hold a query or a fragment: end it before the ? or #")
-	case strings.Contains(raw, ","):
-		return refuse("must be one address: put a Service or a load balancer in front of a cluster")
 	case !strings.Contains(raw, "://"):
-		raw = "http://" + raw
+		raw = scheme + "://" + raw
 	}
 	parsed, err := url.Parse(raw)
 	if err != nil {

@@ -24,6 +24,8 @@ type route struct {
 	pool    *pool
 	dialect *dialect
 	session *session
+	// member is nil unless the request is for one in particular.
+	member *member
 }
 
 // attempt is the outcome of one try at finding the API and logging in.
@@ -139,12 +141,22 @@ func (c *Client) switchedAPI(ctx context.Context) bool {
 
 // probe lists a service that is always empty. A starting server refuses that as it refuses a registration.
 func (c *Client) probe(ctx context.Context, via route) error {
-	return c.send(ctx, via, via.dialect.listRequest(OpProbe, probeService), func(r reply) error {
-		_, err := via.dialect.readList(r, probeService.Cluster)
-		if errors.Is(err, errNoRights) && via.session.credentials != (Credentials{}) {
-			return nil
-		}
-		return err
+	return c.members.probeAll(func(each *member) error {
+		via := via
+		via.member = each
+		return c.send(ctx, via, via.dialect.listRequest(OpProbe, probeService), func(r reply) error {
+			_, err := via.dialect.readList(r, probeService.Cluster)
+			if err == nil {
+				via.session.seesPublic.Store(true)
+			}
+			// A user needs no rights on public, and servers word that refusal in many ways. It is suspect
+			// only if it names the token, or if this token has been let in before.
+			unexplained := errors.Is(err, errUnexplained) && !via.session.seesPublic.Load() && !via.session.credentials.signs()
+			if (errors.Is(err, errNoRights) || unexplained) && via.session.credentials != (Credentials{}) {
+				return nil
+			}
+			return err
+		})
 	})
 }
 

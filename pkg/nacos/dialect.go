@@ -3,7 +3,6 @@ package nacos
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"net/http"
 	"net/url"
 
@@ -46,8 +45,6 @@ var v3 = &dialect{
 	readBeat:      readV3Write,
 	readHosts:     readV3Data[[]host],
 }
-
-const v3AdminInstancePath = "/v3/admin/ns/instance"
 
 // Codes that Nacos puts in a reply whose status is 200.
 const (
@@ -118,7 +115,8 @@ func (r reply) missing() bool {
 		(isRNacosMiss || r.mentions("no ips found") || r.mentions("no matched ip found") || r.mentions("no service "))
 }
 
-func readV1Detail(r reply) error {
+// readDetail reads the reply about one instance, which Nacos 3 puts in an envelope.
+func readDetail(r reply) error {
 	if r.missing() {
 		return errGone
 	}
@@ -126,24 +124,13 @@ func readV1Detail(r reply) error {
 		return err
 	}
 	var detail struct {
-		IP string `json:"ip"`
+		IP   string `json:"ip"`
+		Data host   `json:"data"`
 	}
-	if json.Unmarshal(r.body, &detail) != nil || detail.IP == "" {
+	if json.Unmarshal(r.body, &detail) != nil || detail.IP+detail.Data.IP == "" {
 		return r.malformed()
 	}
 	return nil
-}
-
-func readV3Detail(r reply) error {
-	if r.missing() {
-		return errGone
-	}
-	_, err := readV3Data[host](r)
-	if errors.Is(err, registrar.ErrUnauthorized) {
-		// The admin API has rights of its own, so its refusal must not put the session's token in doubt.
-		return registrar.Errorf(registrar.ErrUnauthorized, "Nacos's admin API refused the request: it needs a login with rights on the service")
-	}
-	return err
 }
 
 func readV3Write(r reply) error {
@@ -155,7 +142,7 @@ func readV3Write(r reply) error {
 }
 
 // readV3Data opens the envelope. The data of a failure has another type, so the code is read first.
-func readV3Data[T string | host | []host](r reply) (T, error) {
+func readV3Data[T string | []host](r reply) (T, error) {
 	var none T
 	if err := r.failure(); err != nil {
 		return none, err

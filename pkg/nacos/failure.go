@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -20,7 +21,12 @@ var (
 	errNoSuchAPI    = errors.New("no such API")
 	errTokenRefused = errors.New("token refused")
 	errNoRights     = errors.New("no rights")
+	// errUnexplained is a refusal in unknown words. It may be of the token, so a new one is tried.
+	errUnexplained = fmt.Errorf("%w, or no rights", errTokenRefused)
 )
+
+// ErrNotNacos matches a failure whose reply came from something else, such as a proxy in front of Nacos.
+var ErrNotNacos = errors.New("not from Nacos")
 
 var errGone = registrar.Errorf(registrar.ErrInstanceGone, "Nacos no longer holds the instance: it expired or was removed, or Nacos restarted")
 
@@ -29,8 +35,9 @@ var errGone = registrar.Errorf(registrar.ErrInstanceGone, "Nacos no longer holds
 type reply struct {
 	status int
 	body   []byte
-	// credentials are those that the request carried.
+	// credentials and service are those of the request. A login has no service.
 	credentials *Credentials
+	service     *Service
 }
 
 func (r reply) mentions(phrase string) bool { return bytes.Contains(r.body, []byte(phrase)) }
@@ -54,6 +61,9 @@ func (r reply) failure() error {
 	case http.StatusOK:
 		return nil
 	case http.StatusUnauthorized, http.StatusForbidden:
+		if r.isPage() || r.mentions("RBAC: access denied") {
+			return r.notNacos(registrar.ErrUnauthorized)
+		}
 		return r.unauthorized()
 	case http.StatusNotFound, http.StatusGone, http.StatusNotImplemented:
 		return &registrar.Error{
@@ -68,6 +78,8 @@ func (r reply) failure() error {
 		}
 	}
 	switch {
+	case r.status == http.StatusBadGateway, r.status == http.StatusGatewayTimeout, r.mentions("upstream"), r.status >= 500 && r.isPage():
+		return r.notNacos(registrar.ErrUnavailable)
 	case r.status == http.StatusTooManyRequests, r.status == http.StatusServiceUnavailable:
 		return registrar.Errorf(registrar.ErrUnavailable, "Nacos is starting, overloaded or throttling (HTTP %d)", r.status)
 	case r.status/100 == 3:
@@ -76,14 +88,28 @@ func (r reply) failure() error {
 	return registrar.Errorf(registrar.ErrUnavailable, "Nacos answered HTTP %d: see its log", r.status)
 }
 
+func (r reply) isPage() bool { return bytes.HasPrefix(bytes.TrimSpace(r.body), []byte("<")) }
+
+func (r reply) notNacos(kind error) error {
+	return &registrar.Error{Kind: kind, Detail: ErrNotNacos, Cause: fmt.Sprintf(
+		"something other than Nacos answered with HTTP %d: check the proxy or gateway at this URL, and its way to Nacos", r.status)}
+}
+
+// tokenRefusals are the words by which servers refuse a token, and not its user's rights.
+var tokenRefusals = []string{"user not found", "unknown user", "token expired", "token invalid"}
+
 func (r reply) unauthorized() error {
 	failure := &registrar.Error{Kind: registrar.ErrUnauthorized, Detail: errTokenRefused}
+	lacksRights := r.mentions("authorization failed")
 	switch {
 	case *r.credentials == Credentials{}:
 		failure.Cause = "Nacos demands a login: give a username and password"
-	case r.mentions("authorization failed"):
-		failure.Cause = "the Nacos user lacks rights on this service: grant its role read and write on the namespace"
-		failure.Detail = errNoRights
+	case r.service != nil && (lacksRights || (!r.credentials.signs() && !slices.ContainsFunc(tokenRefusals, r.mentions))):
+		failure.Cause = fmt.Sprintf("the Nacos user lacks rights on service %.100q in the Nacos namespace %s, group %s: "+
+			"name the namespace that the user has rights on, or grant its role read and write on this one", r.service.Name, r.service.Namespace, r.service.Group)
+		if failure.Detail = errUnexplained; lacksRights {
+			failure.Detail = errNoRights
+		}
 	case r.credentials.logsIn():
 		failure.Cause = "Nacos refused the token from its own login: check that all of its nodes have the same token key and the right time"
 	case r.credentials.signs():
@@ -100,7 +126,7 @@ func (r reply) malformed() error {
 	switch body := bytes.TrimSpace(r.body); {
 	case len(body) == 0:
 		what = "is empty"
-	case body[0] == '<':
+	case r.isPage():
 		what = "is a web page"
 	}
 	return registrar.Errorf(registrar.ErrInvalid, "the reply %s: check that the URL leads to Nacos's API, usually port 8848, and not to a console or a proxy", what)

@@ -126,7 +126,7 @@ func (l *Lease) readDetail(ctx context.Context, via route, req request) (seen bo
 			client.noDetail.Store(true)
 			return nil
 		}
-		err := readV1Detail(r)
+		err := readDetail(r)
 		seen = err == nil
 		return err
 	})

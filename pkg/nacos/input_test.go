@@ -25,6 +25,7 @@ var goodURLs = map[string]string{
 	"https://nacos/nacos/":    "https://nacos/nacos",
 	"nacos/Registry//v":       "http://nacos/Registry/v",
 	"[FD00:0::1]:08848":       "http://[fd00::1]:8848/nacos",
+	"a:8848, b:8848":          "http://a:8848/nacos,http://b:8848/nacos",
 	"nacos:8848/.":            "http://nacos:8848/.",
 }
 
@@ -35,7 +36,7 @@ func TestNormalizeURL(t *testing.T) {
 		}
 	}
 	for raw, words := range map[string]string{
-		"": "needs a host", "fd00::1": "", "grpc://nacos": "http://", "nacos:99999": "port", "a:1,b:1": "one address",
+		"": "needs a host", "fd00::1": "", "grpc://nacos": "http://", "nacos:99999": "port", "a:1,u:hunter2@b": "credentials",
 		"http://u:hunter2@nacos": "credentials", "u:hunter2@nacos": "credentials", "u:hunter2": "look like",
 		"nacos?accessToken=hunter2": "query", "nacos/nacos/#/login": "fragment", "nacos/a b": "path", strings.Repeat("a", 5000): "too long",
 	} {

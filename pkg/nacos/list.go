@@ -56,23 +56,10 @@ func (c *Client) Holds(ctx context.Context, service Service, address netip.AddrP
 	if err := service.Validate(); err != nil {
 		return false, err
 	}
-	via, err := c.connect(ctx)
-	if err != nil {
-		return false, err
-	}
-	req := request{
-		op: OpList, method: http.MethodGet, path: v1.instancePath, service: &service, timeout: requestTimeout,
-		query: service.query() + "&" + url.Values{
-			"clusterName": {service.Cluster}, "ip": {address.Addr().String()}, "port": {strconv.Itoa(int(address.Port()))},
-		}.Encode(),
-	}
-	if err = errNoSuchAPI; via.dialect == v1 {
-		err = c.send(ctx, via, req, readV1Detail)
-	}
-	if errors.Is(err, errNoSuchAPI) {
-		req.path = v3AdminInstancePath
-		err = c.send(ctx, via, req, readV3Detail)
-	}
+	query := service.query() + "&" + url.Values{
+		"clusterName": {service.Cluster}, "ip": {address.Addr().String()}, "port": {strconv.Itoa(int(address.Port()))},
+	}.Encode()
+	err := c.inspect(ctx, request{query: query, service: &service}, v1.instancePath, "/v3/admin/ns/instance", readDetail)
 	if errors.Is(err, registrar.ErrInstanceGone) {
 		return false, nil
 	}

@@ -20,6 +20,9 @@ const (
 	InstallationKey = "nacos-registrar.dev/installation"
 )
 
+// RegisterSourceKey names the framework that registered an instance. Dubbo consumers need it on Spring providers.
+const RegisterSourceKey = "preserved.register.source"
+
 const (
 	intervalKey      = "preserved.heart.beat.interval"
 	timeoutKey       = "preserved.heart.beat.timeout"
@@ -54,6 +57,9 @@ func PublishedMetadata(options Options, instance registrar.Instance) map[string]
 	if options.Installation != "" {
 		published[InstallationKey] = options.Installation
 	}
+	if options.RegisterSource != "" {
+		published[RegisterSourceKey] = options.RegisterSource
+	}
 	return published
 }
 
@@ -65,7 +71,9 @@ func (o Options) validateMetadata(instance registrar.Instance, endpoint registra
 			reserved = key
 		}
 	}
-	if reserved != "" {
+	if reserved == RegisterSourceKey {
+		return registrar.Errorf(registrar.ErrInvalid, "the metadata key %q is reserved: give its value as the option RegisterSource", reserved)
+	} else if reserved != "" {
 		return registrar.Errorf(registrar.ErrInvalid, "the metadata key %.64q is reserved: choose another", reserved)
 	}
 

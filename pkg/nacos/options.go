@@ -42,6 +42,8 @@ type Options struct {
 	Timings    Timings
 	// Installation is published under [InstallationKey] when it is set.
 	Installation string
+	// RegisterSource is published under [RegisterSourceKey] when it is set.
+	RegisterSource string
 	// OnLoss is called once when a heartbeat ends a lease, after Done has closed and with no lock held.
 	// It is not called for Close or Release.
 	OnLoss func(registrar.InstanceLease)

@@ -43,8 +43,14 @@ func (c *Client) send(ctx context.Context, via route, req request, read func(rep
 	if err := ctx.Err(); err != nil {
 		return registrar.Canceled(err)
 	}
+	if via.member == nil {
+		via.member = c.members.pick()
+	}
 	started := time.Now()
 	answer, err := c.roundTrip(ctx, via, req)
+	if errors.Is(err, registrar.ErrUnavailable) {
+		via.member.down.Store(true)
+	}
 	if err == nil {
 		err = read(answer)
 		if refused := errors.Is(err, errTokenRefused); refused != via.session.refused.Load() && (refused || err == nil) {
@@ -53,6 +59,32 @@ func (c *Client) send(ctx context.Context, via route, req request, read func(rep
 	}
 	c.observer.Request(req.op, time.Since(started), err)
 	return err
+}
+
+// inspect sends a GET that only reads beside the leases: to v1 where that has the call, else to Nacos 3's admin
+// API. Those calls have rights of their own, so a refusal does not put the session's token in doubt.
+func (c *Client) inspect(ctx context.Context, req request, v1Path, v3Path string, read func(reply) error) error {
+	via, err := c.connect(ctx)
+	if err != nil {
+		return err
+	}
+	req.op, req.method, req.timeout, req.limit = OpList, http.MethodGet, requestTimeout, maxListBytes
+	attempt := func(path string) error {
+		req.path = path
+		return c.send(ctx, via, req, func(r reply) error {
+			err := read(r)
+			if errors.Is(err, errTokenRefused) {
+				return registrar.Errorf(registrar.ErrUnauthorized, "Nacos refused to answer %s: give a login that may read it", path)
+			}
+			return err
+		})
+	}
+	if via.dialect == v1 {
+		if err := attempt(v1Path); !errors.Is(err, errNoSuchAPI) {
+			return err
+		}
+	}
+	return attempt(v3Path)
 }
 
 func (c *Client) roundTrip(caller context.Context, via route, req request) (reply, error) {
@@ -69,7 +101,7 @@ func (c *Client) roundTrip(caller context.Context, via route, req request) (repl
 	}
 
 	// Going past http.Client is what keeps redirects from being followed.
-	response, err := via.pool.transport.RoundTrip(c.httpRequest(ctx, via.session, req))
+	response, err := via.pool.transport.RoundTrip(httpRequest(ctx, via, req))
 	if err != nil {
 		return reply{}, explain(err)
 	}
@@ -79,7 +111,7 @@ func (c *Client) roundTrip(caller context.Context, via route, req request) (repl
 	}
 
 	limit := cmp.Or(req.limit, maxReplyBytes)
-	answer := reply{status: response.StatusCode, credentials: &via.session.credentials}
+	answer := reply{status: response.StatusCode, credentials: &via.session.credentials, service: req.service}
 	if response.ContentLength <= limit {
 		if answer.body, err = readAtMost(response, limit+1); err != nil {
 			return reply{}, explain(err)
@@ -100,8 +132,8 @@ func readAtMost(response *http.Response, limit int64) ([]byte, error) {
 	return body, err
 }
 
-func (c *Client) httpRequest(ctx context.Context, as *session, req request) *http.Request {
-	target := c.base
+func httpRequest(ctx context.Context, via route, req request) *http.Request {
+	target, as := via.member.base, via.session
 	target.Path += req.path
 	target.RawQuery = req.query
 	if as.credentials.signs() {

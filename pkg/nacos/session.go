@@ -34,6 +34,8 @@ type session struct {
 	renewAt, expiresAt time.Time
 	// refused records that Nacos did not recognise the session in its latest reply.
 	refused atomic.Bool
+	// seesPublic records that a probe with it has succeeded.
+	seesPublic atomic.Bool
 }
 
 var anonymous = newSession(Credentials{}, "")
@@ -93,6 +95,8 @@ func (c *Client) login(ctx context.Context, via route, credentials Credentials) 
 
 func readLogin(r reply) (token string, life time.Duration, err error) {
 	switch err := r.failure(); {
+	case errors.Is(err, ErrNotNacos):
+		return "", 0, err
 	case errors.Is(err, registrar.ErrUnauthorized):
 		return "", 0, registrar.Errorf(registrar.ErrUnauthorized, refusedLogin)
 	case r.status == http.StatusInternalServerError:

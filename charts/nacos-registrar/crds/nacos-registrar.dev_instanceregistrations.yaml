@@ -184,11 +184,15 @@ spec:
                 x-kubernetes-validations:
                 - message: keys and values must not exceed 700 characters together
                   rule: self.map(k, size(k) + size(self[k])).sum() <= 700
+                - message: remove preserved.register.source, and give its value in
+                    the field registerSource
+                  rule: '!(''preserved.register.source'' in self)'
                 - message: 'remove the empty or reserved key: preserved.* (use lease),
                     nacos-registrar.dev/*, nekiro.instanceId, enableClientBeat, customInstanceId,
                     publishInstanceWeight, publishInstanceEnable, nacos.weight, nacos.healthy,
                     nacos.cluster, nacos.instanceId'
-                  rule: self.all(k, k != '' && !k.startsWith('preserved.') && !k.startsWith('nacos-registrar.dev/')
+                  rule: self.all(k, k != '' && (!k.startsWith('preserved.') || k ==
+                    'preserved.register.source') && !k.startsWith('nacos-registrar.dev/')
                     && !(k in ['nekiro.instanceId', 'enableClientBeat', 'customInstanceId',
                     'publishInstanceWeight', 'publishInstanceEnable', 'nacos.weight',
                     'nacos.healthy', 'nacos.cluster', 'nacos.instanceId']))
@@ -206,26 +210,41 @@ spec:
                   cluster:
                     default: DEFAULT
                     maxLength: 64
-                    pattern: ^[A-Za-z0-9-]+$
                     type: string
+                    x-kubernetes-validations:
+                    - message: 'must be letters, digits and -: write DEFAULT for the
+                        default cluster, or leave the field out'
+                      rule: self.matches('^[A-Za-z0-9-]+$')
                   group:
                     default: DEFAULT_GROUP
                     maxLength: 128
-                    pattern: ^[A-Za-z0-9_:.-]+$
                     type: string
+                    x-kubernetes-validations:
+                    - message: 'must be letters, digits and _ : . -: write DEFAULT_GROUP
+                        for the default group, or leave the field out'
+                      rule: self.matches('^[A-Za-z0-9_:.-]+$')
                   namespace:
                     default: public
                     description: Namespace is the ID of a Nacos namespace, not its
                       display name.
                     maxLength: 64
-                    pattern: ^[A-Za-z0-9_-]+$
                     type: string
+                    x-kubernetes-validations:
+                    - message: 'must not be empty: write public for the default namespace,
+                        or leave the field out'
+                      rule: self != ''
+                    - message: 'must be the ID of the namespace, of letters, digits,
+                        _ and -: copy the ID from the Nacos console, not the name'
+                      rule: self.matches('^[A-Za-z0-9_-]*$')
                   server:
                     default: default
                     description: Server names a NacosServer.
                     maxLength: 253
-                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
+                    x-kubernetes-validations:
+                    - message: 'must be the name of a NacosServer, such as default,
+                        and not an address: see kubectl get nacosservers'
+                      rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
                   service:
                     description: Service is the name that consumers look up.
                     maxLength: 512
@@ -264,6 +283,13 @@ spec:
                 required:
                 - name
                 type: object
+              registerSource:
+                description: |-
+                  RegisterSource is published as preserved.register.source. Dubbo callers find a Spring provider only
+                  if it is SPRING_CLOUD, which is the default under selfRegistration Replace and Restore.
+                maxLength: 64
+                pattern: ^[A-Za-z0-9_.-]+$
+                type: string
               releaseTarget:
                 description: ReleaseTarget is the release that the pod runs. Its name
                   and releaseID are required.
@@ -449,6 +475,8 @@ spec:
                   node:
                     description: Node is the node of the pod.
                     type: string
+                  registerSource:
+                    type: string
                   serverURL:
                     description: ServerURL is the Nacos that holds the entry, which
                       later edits to the NacosServer do not change.
@@ -484,8 +512,9 @@ spec:
                 description: Pod is the incarnation that the phase speaks of.
                 properties:
                   leased:
-                    description: Leased is true once this pod has had a lease. Until
-                      then the registration closes no open gate.
+                    description: |-
+                      Leased is true once this pod has had a lease, and callers could see it. Until then the registration
+                      neither opens the gate nor closes it.
                     type: boolean
                   revision:
                     description: Revision is the pod's revision hash. A later pod

@@ -38,6 +38,9 @@ spec:
     - jsonPath: .status.withoutGate
       name: Ungated
       type: integer
+    - jsonPath: .status.conditions[?(@.type=="Protected")].status
+      name: Protected
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
@@ -46,6 +49,14 @@ spec:
       type: date
     - jsonPath: .spec.recovery
       name: Recovery
+      priority: 1
+      type: string
+    - jsonPath: .status.selfRegistered
+      name: Self-Registered
+      priority: 1
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Protected")].reason
+      name: Protected-Reason
       priority: 1
       type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
@@ -107,13 +118,15 @@ spec:
                       minLength: 1
                       type: string
                       x-kubernetes-validations:
+                      - message: 'cannot be copied from a pod: set spec.template.registerSource'
+                        rule: self != 'preserved.register.source'
                       - message: 'is reserved by Nacos, its consumers or the controller:
                           choose another key'
-                        rule: '!self.startsWith(''preserved.'') && !self.startsWith(''nacos-registrar.dev/'')
-                          && !(self in [''nekiro.instanceId'', ''enableClientBeat'',
-                          ''customInstanceId'', ''publishInstanceWeight'', ''publishInstanceEnable'',
-                          ''nacos.weight'', ''nacos.healthy'', ''nacos.cluster'',
-                          ''nacos.instanceId''])'
+                        rule: (!self.startsWith('preserved.') || self == 'preserved.register.source')
+                          && !self.startsWith('nacos-registrar.dev/') && !(self in
+                          ['nekiro.instanceId', 'enableClientBeat', 'customInstanceId',
+                          'publishInstanceWeight', 'publishInstanceEnable', 'nacos.weight',
+                          'nacos.healthy', 'nacos.cluster', 'nacos.instanceId'])
                     label:
                       maxLength: 317
                       minLength: 1
@@ -202,6 +215,15 @@ spec:
                     or matchExpressions'
                   rule: (has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions)
                     && size(self.matchExpressions) > 0)
+              selfRegistration:
+                default: None
+                description: SelfRegistration says what to do about an app that registers
+                  itself.
+                enum:
+                - None
+                - Replace
+                - Restore
+                type: string
               template:
                 description: |-
                   Template is each registration's spec. Edits to endpoint, releaseTarget, nacos and mode reach
@@ -296,15 +318,18 @@ spec:
                     x-kubernetes-validations:
                     - message: keys and values must not exceed 700 characters together
                       rule: self.map(k, size(k) + size(self[k])).sum() <= 700
+                    - message: remove preserved.register.source, and give its value
+                        in the field registerSource
+                      rule: '!(''preserved.register.source'' in self)'
                     - message: 'remove the empty or reserved key: preserved.* (use
                         lease), nacos-registrar.dev/*, nekiro.instanceId, enableClientBeat,
                         customInstanceId, publishInstanceWeight, publishInstanceEnable,
                         nacos.weight, nacos.healthy, nacos.cluster, nacos.instanceId'
-                      rule: self.all(k, k != '' && !k.startsWith('preserved.') &&
-                        !k.startsWith('nacos-registrar.dev/') && !(k in ['nekiro.instanceId',
-                        'enableClientBeat', 'customInstanceId', 'publishInstanceWeight',
-                        'publishInstanceEnable', 'nacos.weight', 'nacos.healthy',
-                        'nacos.cluster', 'nacos.instanceId']))
+                      rule: self.all(k, k != '' && (!k.startsWith('preserved.') ||
+                        k == 'preserved.register.source') && !k.startsWith('nacos-registrar.dev/')
+                        && !(k in ['nekiro.instanceId', 'enableClientBeat', 'customInstanceId',
+                        'publishInstanceWeight', 'publishInstanceEnable', 'nacos.weight',
+                        'nacos.healthy', 'nacos.cluster', 'nacos.instanceId']))
                   mode:
                     default: Ephemeral
                     description: 'Mode is Ephemeral (AP: expires without heartbeats)
@@ -319,26 +344,41 @@ spec:
                       cluster:
                         default: DEFAULT
                         maxLength: 64
-                        pattern: ^[A-Za-z0-9-]+$
                         type: string
+                        x-kubernetes-validations:
+                        - message: 'must be letters, digits and -: write DEFAULT for
+                            the default cluster, or leave the field out'
+                          rule: self.matches('^[A-Za-z0-9-]+$')
                       group:
                         default: DEFAULT_GROUP
                         maxLength: 128
-                        pattern: ^[A-Za-z0-9_:.-]+$
                         type: string
+                        x-kubernetes-validations:
+                        - message: 'must be letters, digits and _ : . -: write DEFAULT_GROUP
+                            for the default group, or leave the field out'
+                          rule: self.matches('^[A-Za-z0-9_:.-]+$')
                       namespace:
                         default: public
                         description: Namespace is the ID of a Nacos namespace, not
                           its display name.
                         maxLength: 64
-                        pattern: ^[A-Za-z0-9_-]+$
                         type: string
+                        x-kubernetes-validations:
+                        - message: 'must not be empty: write public for the default
+                            namespace, or leave the field out'
+                          rule: self != ''
+                        - message: 'must be the ID of the namespace, of letters, digits,
+                            _ and -: copy the ID from the Nacos console, not the name'
+                          rule: self.matches('^[A-Za-z0-9_-]*$')
                       server:
                         default: default
                         description: Server names a NacosServer.
                         maxLength: 253
-                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         type: string
+                        x-kubernetes-validations:
+                        - message: 'must be the name of a NacosServer, such as default,
+                            and not an address: see kubectl get nacosservers'
+                          rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
                       service:
                         description: Service is the name that consumers look up.
                         maxLength: 512
@@ -360,6 +400,13 @@ spec:
                     enum:
                     - MarkUnready
                     - KeepServing
+                    type: string
+                  registerSource:
+                    description: |-
+                      RegisterSource is published as preserved.register.source. Dubbo callers find a Spring provider only
+                      if it is SPRING_CLOUD, which is the default under selfRegistration Replace and Restore.
+                    maxLength: 64
+                    pattern: ^[A-Za-z0-9_.-]+$
                     type: string
                   releaseTarget:
                     description: ReleaseTarget is filled in from the service and the
@@ -422,7 +469,8 @@ spec:
               neither finished nor being deleted.
             properties:
               conditions:
-                description: Conditions are Ready and Gated.
+                description: Conditions are Ready, Protected, Gated and, under Replace,
+                  TargetVerified.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -482,13 +530,19 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               matched:
-                description: Matched is the sum of Registered, Waiting and Terminated.
+                description: Matched is the sum of Registered, Waiting, Terminated
+                  and SelfRegistered.
                 format: int32
                 type: integer
               observedGeneration:
                 format: int64
                 type: integer
               registered:
+                format: int32
+                type: integer
+              selfRegistered:
+                description: SelfRegistered counts the pods that still register themselves,
+                  under Replace or Restore.
                 format: int32
                 type: integer
               terminated:
@@ -499,7 +553,7 @@ spec:
                 type: integer
               withoutGate:
                 description: |-
-                  WithoutGate counts matched pods that lack the readiness gate. They are registered all the same,
+                  WithoutGate counts the other pods that lack the readiness gate. They are registered all the same,
                   but a rollout does not wait for them.
                 format: int32
                 type: integer

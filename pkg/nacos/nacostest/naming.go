@@ -32,7 +32,7 @@ func (s *Server) answer(r *Request) response {
 	case s.starting && !isLogin:
 		return text(http.StatusServiceUnavailable, "server is STARTINGnow, please try again later!")
 	}
-	isOpen := isLogin || strings.HasSuffix(r.Path, "/metrics") && s.flavour != RNacos088
+	isOpen := isLogin || (strings.HasSuffix(r.Path, "/metrics") || strings.HasSuffix(r.Path, "/namespaces")) && s.flavour != RNacos088
 	if s.auth.required && !isOpen || r.call.v3 && r.call.admin {
 		if why := s.denial(r); why != "" {
 			return s.deny(r, why)
@@ -49,6 +49,14 @@ func (s *Server) answer(r *Request) response {
 }
 
 func (*Server) status(*Request) response { return text(http.StatusOK, `{"status":"UP"}`) }
+
+func (s *Server) listNamespaces(r *Request) response {
+	list := envelope[[]nacos.Namespace]{Code: http.StatusOK, Data: append([]nacos.Namespace{{Name: "public"}}, s.namespaces...)}
+	if r.call.v3 {
+		list.Code, list.Data[0].ID = 0, "public"
+	}
+	return object(http.StatusOK, list)
+}
 
 var (
 	clusterName    = regexp.MustCompile(`^[0-9a-zA-Z-]+$`)

@@ -1,6 +1,10 @@
 package nacostest
 
-import "time"
+import (
+	"time"
+
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+)
 
 // Option configures a [Server].
 type Option func(*Server)
@@ -61,4 +65,9 @@ func WithTLS(authority *Authority) Option { return func(s *Server) { s.authority
 // WithMutualTLS is [WithTLS], and also demands a client certificate from the authority.
 func WithMutualTLS(authority *Authority) Option {
 	return func(s *Server) { s.authority, s.mutualTLS = authority, true }
+}
+
+// WithNamespace adds a namespace to the console's list. As on a real server, instances need none.
+func WithNamespace(id, name string) Option {
+	return func(s *Server) { s.namespaces = append(s.namespaces, nacos.Namespace{ID: id, Name: name}) }
 }

@@ -34,8 +34,8 @@ const (
 
 // Request is one request that reached the server.
 type Request struct {
-	// Op is empty for a call that package nacos never makes. A read of one instance is an OpHeartbeat,
-	// and a list of [nacos.ProbeService] an OpProbe.
+	// Op is empty for a call that no lease or list makes. A read of one instance is an OpHeartbeat,
+	// and a list of [nacos.ProbeService] or a deregistration of port 0 is an OpProbe.
 	Op nacos.Operation
 	// Service has Nacos's defaults filled in.
 	Service nacos.Service
@@ -69,21 +69,23 @@ type call struct {
 }
 
 var calls = map[string]call{
-	"POST /v1/auth/login":             {op: nacos.OpLogin, handle: (*Server).login, successor: "POST /v3/auth/user/login"},
-	"POST /v1/auth/users/login":       {op: nacos.OpLogin, handle: (*Server).login, successor: "POST /v3/auth/user/login"},
-	"POST /v1/ns/instance":            {op: nacos.OpRegister, handle: (*Server).register, successor: "POST /v3/client/ns/instance"},
-	"DELETE /v1/ns/instance":          {op: nacos.OpDeregister, handle: (*Server).deregister, successor: "DELETE /v3/client/ns/instance"},
-	"PUT /v1/ns/instance/beat":        {op: nacos.OpHeartbeat, handle: (*Server).beat, successor: "POST /v3/client/ns/instance"},
-	"GET /v1/ns/instance/list":        {op: nacos.OpList, handle: (*Server).list, successor: "GET /v3/client/ns/instance/list"},
-	"GET /v1/ns/instance":             {op: nacos.OpHeartbeat, handle: (*Server).detail, successor: "GET /v3/admin/ns/instance", admin: true},
-	"PUT /v1/ns/instance":             {handle: (*Server).update, successor: "PUT /v3/admin/ns/instance", admin: true},
-	"GET /v1/ns/operator/metrics":     {handle: (*Server).status, successor: "GET /v3/admin/ns/ops/metrics"},
-	"POST /v3/auth/user/login":        {op: nacos.OpLogin, v3: true, handle: (*Server).login},
-	"POST /v3/client/ns/instance":     {op: nacos.OpRegister, v3: true, handle: (*Server).register},
-	"DELETE /v3/client/ns/instance":   {op: nacos.OpDeregister, v3: true, handle: (*Server).deregister},
-	"GET /v3/client/ns/instance/list": {op: nacos.OpList, v3: true, handle: (*Server).list},
-	"GET /v3/admin/ns/instance":       {op: nacos.OpHeartbeat, v3: true, handle: (*Server).detail, admin: true},
-	"PUT /v3/admin/ns/instance":       {v3: true, handle: (*Server).update, admin: true},
+	"POST /v1/auth/login":               {op: nacos.OpLogin, handle: (*Server).login, successor: "POST /v3/auth/user/login"},
+	"POST /v1/auth/users/login":         {op: nacos.OpLogin, handle: (*Server).login, successor: "POST /v3/auth/user/login"},
+	"POST /v1/ns/instance":              {op: nacos.OpRegister, handle: (*Server).register, successor: "POST /v3/client/ns/instance"},
+	"DELETE /v1/ns/instance":            {op: nacos.OpDeregister, handle: (*Server).deregister, successor: "DELETE /v3/client/ns/instance"},
+	"PUT /v1/ns/instance/beat":          {op: nacos.OpHeartbeat, handle: (*Server).beat, successor: "POST /v3/client/ns/instance"},
+	"GET /v1/ns/instance/list":          {op: nacos.OpList, handle: (*Server).list, successor: "GET /v3/client/ns/instance/list"},
+	"GET /v1/ns/instance":               {op: nacos.OpHeartbeat, handle: (*Server).detail, successor: "GET /v3/admin/ns/instance", admin: true},
+	"PUT /v1/ns/instance":               {handle: (*Server).update, successor: "PUT /v3/admin/ns/instance", admin: true},
+	"GET /v1/ns/operator/metrics":       {handle: (*Server).status, successor: "GET /v3/admin/ns/ops/metrics"},
+	"POST /v3/auth/user/login":          {op: nacos.OpLogin, v3: true, handle: (*Server).login},
+	"POST /v3/client/ns/instance":       {op: nacos.OpRegister, v3: true, handle: (*Server).register},
+	"DELETE /v3/client/ns/instance":     {op: nacos.OpDeregister, v3: true, handle: (*Server).deregister},
+	"GET /v3/client/ns/instance/list":   {op: nacos.OpList, v3: true, handle: (*Server).list},
+	"GET /v3/admin/ns/instance":         {op: nacos.OpHeartbeat, v3: true, handle: (*Server).detail, admin: true},
+	"GET /v1/console/namespaces":        {handle: (*Server).listNamespaces, successor: "GET /v3/admin/core/namespace/list", admin: true},
+	"GET /v3/admin/core/namespace/list": {v3: true, handle: (*Server).listNamespaces, admin: true},
+	"PUT /v3/admin/ns/instance":         {v3: true, handle: (*Server).update, admin: true},
 }
 
 func parseRequest(r *http.Request, now time.Time) *Request {
@@ -113,7 +115,7 @@ func parseRequest(r *http.Request, now time.Time) *Request {
 	switch op := request.call.op; {
 	case op == nacos.OpRegister && request.call.v3 && query.Get("heartBeat") == "true":
 		request.call.op, request.call.handle = nacos.OpHeartbeat, (*Server).beat
-	case op == nacos.OpList && request.Service.Name == nacos.ProbeService:
+	case op == nacos.OpList && request.Service.Name == nacos.ProbeService, op == nacos.OpDeregister && query.Get("port") == "0":
 		request.call.op = nacos.OpProbe
 	case op == nacos.OpLogin && r.Body != nil:
 		// A broken form is a wrong password.

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
 )
 
 // Server is a simulated Nacos. It is safe for concurrent use.
@@ -13,12 +15,13 @@ type Server struct {
 	// URL includes the context path /nacos. For a server made by [New], only its Transport can reach it.
 	URL string
 
-	now       func() time.Time
-	listLag   time.Duration
-	unlogged  bool
-	mutualTLS bool
-	listener  *http.Server
-	serving   sync.WaitGroup
+	now        func() time.Time
+	listLag    time.Duration
+	namespaces []nacos.Namespace
+	unlogged   bool
+	mutualTLS  bool
+	listener   *http.Server
+	serving    sync.WaitGroup
 
 	mu          sync.Mutex
 	flavour     Flavour

@@ -1,4 +1,4 @@
-package webhook
+package drain
 
 import (
 	"math"
@@ -36,7 +36,7 @@ func podWith(grace int64, sleeps ...int64) *corev1.Pod {
 	return pod
 }
 
-func TestAddDrain(t *testing.T) {
+func TestAdd(t *testing.T) {
 	copied := podWith(30, noHook)
 	copied.Annotations = map[string]string{graceAnnotation: "45"}
 	for name, test := range map[string]struct {
@@ -57,7 +57,7 @@ func TestAddDrain(t *testing.T) {
 		"turned off":                   {podWith(30, execHook, noHook), podWith(30, execHook, noHook), 0, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			warnings := addDrain(test.pod, test.drain)
+			warnings := Add(test.pod, test.drain)
 			if diff := cmp.Diff(test.want.Spec, test.pod.Spec); diff != "" {
 				t.Errorf("spec (-want +got):\n%s", diff)
 			}
@@ -77,13 +77,11 @@ func TestReinvocationEqualsOneCall(t *testing.T) {
 		sleeps := rapid.SliceOfN(rapid.Int64Range(execHook, grace), 1, 4).Draw(t, "sleeps")
 
 		once, stepwise := podWith(grace, sleeps...), podWith(grace)
-		addGate(once)
-		addDrain(once, drain)
+		Add(once, drain)
 		for _, sleep := range sleeps {
 			stepwise.Spec.Containers = append(stepwise.Spec.Containers, container(sleep))
 			for range 2 {
-				addGate(stepwise)
-				addDrain(stepwise, drain)
+				Add(stepwise, drain)
 			}
 		}
 		if diff := cmp.Diff(once, stepwise); diff != "" {
@@ -109,7 +107,7 @@ func FuzzGraceAnnotation(f *testing.F) {
 	f.Fuzz(func(t *testing.T, annotation string, grace int64) {
 		pod := podWith(grace, noHook)
 		pod.Annotations = map[string]string{graceAnnotation: annotation}
-		addDrain(pod, 45)
+		Add(pod, 45)
 		if got := *pod.Spec.TerminationGracePeriodSeconds; got < max(grace, 45) {
 			t.Errorf("a grace of %d became %d", grace, got)
 		}

@@ -1,0 +1,87 @@
+package lifecycle
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/pods"
+	"nacos-registrar.dev/nacos-registrar/internal/drain"
+)
+
+// An exposure is a cause for which a policy's pods can lose requests. These feed its Protected condition.
+
+// placeholder matches what Spring, Kubernetes and Helm would have filled in.
+var placeholder = regexp.MustCompile(`\$\{.*\}|\$\(.*\)|\{\{.*\}\}`)
+
+// SpecExposures returns those that the policy shows by itself.
+func SpecExposures(spec *v1alpha1.RegistrationPolicySpec) (causes []Cause) {
+	field, value := "nacos.service", spec.Template.Nacos.Service
+	for _, key := range slices.Sorted(maps.Keys(spec.Template.Metadata)) {
+		if !placeholder.MatchString(value) {
+			field, value = "metadata", spec.Template.Metadata[key]
+		}
+	}
+	if placeholder.MatchString(value) {
+		causes = append(causes, Because(v1alpha1.ReasonPlaceholder,
+			"spec.template.%s has the placeholder %.100q, which nothing fills in. Write the real value.", field, value))
+	}
+	if spec.Drain != nil && spec.Drain.Duration == 0 {
+		causes = append(causes, Because(v1alpha1.ReasonNoDrain,
+			"spec.drain is 0s, so pods stop while callers still use them. Set it to the time for which callers cache an address."))
+	}
+	return causes
+}
+
+// PodExposures returns those of one pod that the policy registers.
+func PodExposures(spec *v1alpha1.RegistrationPolicySpec, pod *pods.Pod) (causes []Cause) {
+	port, problem := Port(spec.Template.Endpoint.Port.String(), pod.Ports)
+	guards := pod.Guards
+	if i := slices.IndexFunc(pod.Ports, func(declared pods.Port) bool { return declared.TCP && declared.Number == port }); i >= 0 {
+		guards = pod.Ports[i].Guards
+	} else if !problem.Present() {
+		causes = append(causes, Because(v1alpha1.ReasonPortNotDeclared,
+			"It does not declare port %d; it declares %v. Correct spec.template.endpoint.port, or add the port to the container.", port, portNames(pod.Ports)))
+	}
+	if !guards.Probed {
+		causes = append(causes, Because(v1alpha1.ReasonNoReadinessProbe,
+			"Its container has no readiness probe, so it is listed before it can serve. Add a readinessProbe."))
+	}
+	if !pod.Gated {
+		causes = append(causes, Because(v1alpha1.ReasonGateMissing,
+			"It lacks the readiness gate, so a rollout does not wait for Nacos. Run kubectl rollout restart while the webhook is up."))
+	}
+	switch wanted := drain.Seconds(spec.Drain); {
+	case int64(guards.Drain) >= wanted:
+	case guards.OwnHook:
+		causes = append(causes, Because(v1alpha1.ReasonNoDrain,
+			"Its preStop hook is not a shell command, so the drain cannot go in front of it. Run the hook through sh -c, or remove it."))
+	default:
+		causes = append(causes, Because(v1alpha1.ReasonNoDrain,
+			"It drains for %ds, not %ds. Run kubectl rollout restart while the webhook is up, and check that no other webhook lowers terminationGracePeriodSeconds.",
+			guards.Drain, wanted))
+	}
+	return causes
+}
+
+// Preview returns the exposures that a policy would have, once the webhook has made pods from a template.
+// The policy must have its defaults.
+func Preview(spec *v1alpha1.RegistrationPolicySpec, template *corev1.PodTemplateSpec) []Cause {
+	pod := &corev1.Pod{ObjectMeta: *template.ObjectMeta.DeepCopy(), Spec: *template.Spec.DeepCopy()}
+	pod.Spec.ReadinessGates = append(pod.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: v1alpha1.ReadinessGate})
+	drain.Add(pod, drain.Seconds(spec.Drain))
+	return append(SpecExposures(spec), PodExposures(spec, pods.Reduce(pod))...)
+}
+
+func portNames(declared []pods.Port) []string {
+	names := make([]string, min(len(declared), 20))
+	for i := range names {
+		names[i] = strings.TrimPrefix(declared[i].Name+"="+strconv.Itoa(int(declared[i].Number)), "=")
+	}
+	return names
+}
