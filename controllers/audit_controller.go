@@ -23,10 +23,10 @@ const ledgerDelay = time.Second
 // +kubebuilder:rbac:namespace=nacos-registrar-system,groups="",resources=configmaps,verbs=create
 // +kubebuilder:rbac:namespace=nacos-registrar-system,groups="",resources=configmaps,resourceNames=nacos-registrar-ledger,verbs=get;update
 
-// setupAudits runs the two controllers that no Kubernetes object stands behind: one reads Nacos services
-// back, and one stores the ledger of those services.
+// setupAudits runs the controllers that no Kubernetes object stands behind: one reads Nacos services back,
+// one does so at once for gates that wait, and one stores the ledger of those services.
 func (c *controller) setupAudits(mgr ctrl.Manager) error {
-	const places = 4
+	const places, confirmPlaces = 4, 16
 	syncLedger := reconcile.TypedFunc[struct{}](func(ctx context.Context, _ struct{}) (ctrl.Result, error) { return kube.Settle(c.ledger.Sync(ctx)) })
 	return errors.Join(
 		builder.TypedControllerManagedBy[server.Service](mgr).
@@ -34,6 +34,11 @@ func (c *controller) setupAudits(mgr ctrl.Manager) error {
 			WatchesRawSource(&c.audits).
 			WithOptions(workersFor[server.Service](places)).
 			Complete(inTurns(places, &c.audits, c.ledger.Owner, duringTerm(c, "audit", c.auditor))),
+		builder.TypedControllerManagedBy[server.Service](mgr).
+			Named("confirm").
+			WatchesRawSource(&c.confirmations).
+			WithOptions(workersFor[server.Service](confirmPlaces)).
+			Complete(inTurns(confirmPlaces, &c.confirmations, c.ledger.Owner, duringTerm(c, "confirm", c.auditor.Confirmer()))),
 		builder.TypedControllerManagedBy[struct{}](mgr).
 			Named("ledger").
 			WatchesRawSource(&c.ledgerWrites).

@@ -20,6 +20,7 @@ import (
 	"nacos-registrar.dev/nacos-registrar/controllers/audit"
 	"nacos-registrar.dev/nacos-registrar/controllers/gate"
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/target"
 	"nacos-registrar.dev/nacos-registrar/controllers/lease"
 	"nacos-registrar.dev/nacos-registrar/controllers/ledger"
 	"nacos-registrar.dev/nacos-registrar/controllers/nodes"
@@ -62,13 +63,14 @@ type controller struct {
 	keeper    *lease.Keeper
 	planner   *registration.Planner
 	auditor   *audit.Auditor
+	targets   *target.Checker
 
 	// statusWrites is the registration reconciler's budget of writes to Kubernetes.
 	statusWrites fair.Budget[ctrl.Request]
-	// Each trigger wakes one controller: for a registration, a pod (twice), a policy and a server.
-	registrations, gates, generation, counts, connections trigger[ctrl.Request]
-	audits                                                trigger[server.Service]
-	ledgerWrites                                          trigger[struct{}]
+	// Each trigger wakes one controller: for a registration, a pod (twice), a policy (twice) and a server.
+	registrations, gates, generation, counts, checks, connections trigger[ctrl.Request]
+	audits, confirmations                                         trigger[server.Service]
+	ledgerWrites                                                  trigger[struct{}]
 
 	// term is the context of the present term of leadership, or nil between terms.
 	term atomic.Pointer[context.Context]
@@ -84,7 +86,7 @@ func newController(w world, options Options) *controller {
 	wake := func(registration key) { c.registrations.add(request(registration)) }
 	c.statusWrites.Places, c.statusWrites.Wake = 8, func(req ctrl.Request) { c.registrations.add(req) }
 	c.servers = &server.Pool{Secrets: server.Secrets{Reader: w.client, Namespace: options.Namespace}, Transport: w.transport, OnProbe: c.serverProbed}
-	c.connector = &server.Connector{Cache: w.client, Pool: c.servers, OnConnect: func(string) { c.ledgerChanged(false) }}
+	c.connector = &server.Connector{Cache: w.client, Pool: c.servers, OnConnect: c.serverConnected}
 	c.ledger = &ledger.Ledger{
 		Live: w.live, Writer: w.client, Namespace: options.Namespace, Servers: c.servers,
 		OnDirty: c.ledgerChanged, OnSettled: wake, OnFound: c.auditAfterWrite,
@@ -92,9 +94,11 @@ func newController(w world, options Options) *controller {
 	c.keeper = lease.NewKeeper(lease.Config{
 		Servers: c.servers, Installation: options.InstallationID, Limits: options.Limits, Fresh: w.lock.Fresh, MayBeat: w.lock.MayBeat,
 		OnChange: wake, OnFinding: wake, OnWrite: c.auditAfterWrite, OnAbandon: c.deregistrationFailed,
+		OnAwaitList: func(service server.Service) { c.confirmations.addAfter(audit.ConfirmInterval, service) },
 	})
 	c.planner = &registration.Planner{Cache: w.client, Pods: w.pods, Nodes: &c.nodes, Policies: c.policies, Ledger: c.ledger, Keeper: c.keeper}
 	c.auditor = &audit.Auditor{Keeper: c.keeper, Servers: c.servers, Ledger: c.ledger, Interval: options.AuditInterval, OnSwept: c.orphansRemoved}
+	c.targets = target.NewChecker(target.Config{Cache: w.client, Policies: c.policies, Servers: c.servers, Keeper: c.keeper, OnChange: c.targetChecked})
 	return c
 }
 
@@ -103,18 +107,24 @@ func (c *controller) setupWithManager(ctx context.Context, mgr ctrl.Manager) ([]
 	info := v1alpha1.ControllerInfo{Version: version.Version, Namespace: c.options.Namespace, LeaderElection: c.options.LeaderElection}
 	ready, err := c.feedIndexes(ctx, mgr)
 	ready = append(ready, c.podInformer.HasSynced,
-		c.registrations.started, c.gates.started, c.generation.started, c.counts.started, c.connections.started, c.audits.started, c.ledgerWrites.started)
+		c.registrations.started, c.gates.started, c.generation.started, c.counts.started, c.checks.started, c.connections.started,
+		c.audits.started, c.confirmations.started, c.ledgerWrites.started)
 	return ready, errors.Join(err,
 		mgr.GetCache().IndexField(ctx, &v1alpha1.InstanceRegistration{}, kube.PodField, kube.IndexByPod),
 		(&InstanceRegistrationReconciler{c, registration.StatusWriter{Client: c.client, Events: c.events}}).SetupWithManager(mgr),
 		(&ReadinessGateReconciler{c, gate.Reconciler{Client: c.client, Live: c.live, Policies: c.policies}}).SetupWithManager(mgr),
 		(&RegistrationPolicyReconciler{c,
 			policy.Generator{Client: c.client, Index: c.policies, OnRejection: c.recount},
-			policy.StatusWriter{Client: c.client, Index: c.policies, Events: c.events},
+			policy.StatusWriter{Client: c.client, Index: c.policies, Events: c.events, Target: c.targets.Findings},
 		}).SetupWithManager(mgr),
 		(&NacosServerReconciler{c, server.StatusWriter{Client: c.client, Pool: c.servers, Events: c.events, Controller: info}}).SetupWithManager(mgr),
 		c.setupAudits(mgr),
 	)
+}
+
+func (c *controller) serverConnected(name string) {
+	c.ledgerChanged(false)
+	c.checkTargetsOn(name)
 }
 
 func (c *controller) serverProbed(id server.ID, changed bool) {
@@ -122,6 +132,7 @@ func (c *controller) serverProbed(id server.ID, changed bool) {
 		return
 	}
 	c.connections.add(request(key{Name: id.Name}))
+	c.checkTargetsOn(id.Name)
 	c.ledgerChanged(true)
 	for _, service := range c.auditor.Following() {
 		if service.Server == id {

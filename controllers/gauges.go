@@ -1,6 +1,9 @@
 package controllers
 
 import (
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/lease"
 	"nacos-registrar.dev/nacos-registrar/internal/metrics"
@@ -30,6 +33,15 @@ func (c *controller) updateGauges() {
 		metrics.Outdated.WithLabelValues(name).Set(float64(count.Outdated))
 	}
 	c.gauged = counts
+	unprotected := map[string]int{}
+	for _, policy := range c.policies.All() {
+		if protected := meta.FindStatusCondition(policy.Status.Conditions, v1alpha1.ConditionProtected); protected != nil && protected.Status == metav1.ConditionFalse {
+			unprotected[protected.Reason]++
+		}
+	}
+	for _, reason := range v1alpha1.UnprotectedReasons() {
+		metrics.Unprotected.WithLabelValues(reason).Set(float64(unprotected[reason]))
+	}
 	metrics.SetBool(metrics.StaticForNodes, c.nodes.MostLookLost())
 }
 
@@ -41,4 +53,5 @@ func clearGauges() {
 	metrics.StaticForNodes.Set(0)
 	metrics.Blocked.Reset()
 	metrics.Outdated.Reset()
+	metrics.Unprotected.Reset()
 }

@@ -25,7 +25,7 @@ const modelInstallation = "model"
 
 var (
 	watchedKinds = []string{"Pod", "InstanceRegistration", "RegistrationPolicy", "NacosServer", "Node", "Namespace"}
-	reconcilers  = []string{"audit", "ledger", "registration", "gate", "pod", "policy", "server"}
+	reconcilers  = []string{"audit", "confirm", "ledger", "registration", "gate", "pod", "policy", "target", "server"}
 	errCrashed   = errors.New("the process has crashed")
 )
 

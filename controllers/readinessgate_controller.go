@@ -39,7 +39,7 @@ func (r *ReadinessGateReconciler) SetupWithManager(mgr ctrl.Manager) error {
 }
 
 func (r *ReadinessGateReconciler) podChanged(before, after *pods.Pod) {
-	if after != nil && after.Gated && (!samePod(before, after) || before.LabelSet != after.LabelSet ||
+	if after != nil && after.Gated && (!samePod(before, after) || before.LabelSet != after.LabelSet || before.AnnotationSet != after.AnnotationSet ||
 		before.GateOpen != after.GateOpen || before.GateReason != after.GateReason) {
 		r.gates.add(request(after.Key()))
 	}

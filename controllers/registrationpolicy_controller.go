@@ -1,13 +1,16 @@
 package controllers
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
@@ -47,16 +50,21 @@ func (r *RegistrationPolicyReconciler) reconcilePod(ctx context.Context, req ctr
 	return r.generator.Reconcile(ctx, req.NamespacedName)
 }
 
-// SetupWithManager watches pods, registrations and servers. A policy's own changes come through its index.
+// SetupWithManager watches pods, registrations and namespaces. A policy's own changes come through its index.
 func (r *RegistrationPolicyReconciler) SetupWithManager(mgr ctrl.Manager) error {
 	const places = 4
 	return errors.Join(
 		ctrl.NewControllerManagedBy(mgr).
 			Named("registrationpolicy").
-			Watches(&v1alpha1.NacosServer{}, onChange(func(_, _ client.Object) { r.recountAll() }), builder.WithPredicates(specChanged)).
 			WatchesRawSource(&r.counts).
 			WithOptions(workersFor[ctrl.Request](1)).
 			Complete(inTurns(1, &r.counts, namespaceOf, duringTerm(r.controller, "policy", r))),
+		ctrl.NewControllerManagedBy(mgr).
+			Named("registrationpolicy-target").
+			Watches(&corev1.Namespace{}, onChange(r.namespaceChanged), builder.WithPredicates(predicate.LabelChangedPredicate{})).
+			WatchesRawSource(&r.checks).
+			WithOptions(workersFor[ctrl.Request](places)).
+			Complete(inTurns(places, &r.checks, namespaceOf, duringTerm(r.controller, "target", r.targets))),
 		ctrl.NewControllerManagedBy(mgr).
 			Named("registrationpolicy-pod").
 			WatchesRawSource(r.podSource(r.podChanged)).
@@ -102,9 +110,28 @@ func (c *controller) recount(policy key) {
 	c.counts.addAfter(kube.Rest(countingDelay, c.policies.Size(policy)), request(policy))
 }
 
-// recountAll is for rare events, which may change a condition, so a large policy waits no longer than a small one.
-func (c *controller) recountAll() {
+func (c *controller) checkTargetsOn(server string) {
+	c.checkTargets(func(policy *v1alpha1.RegistrationPolicy) bool { return policy.Spec.Template.Nacos.Server == server })
+}
+
+func (r *RegistrationPolicyReconciler) namespaceChanged(before, after client.Object) {
+	name := cmp.Or(after, before).GetName()
+	r.checkTargets(func(policy *v1alpha1.RegistrationPolicy) bool { return policy.Namespace == name })
+}
+
+func (c *controller) checkTargets(chosen func(*v1alpha1.RegistrationPolicy) bool) {
 	for _, policy := range c.policies.All() {
-		c.counts.addAfter(countingDelay, request(client.ObjectKeyFromObject(policy)))
+		if chosen(policy) {
+			c.checks.add(request(client.ObjectKeyFromObject(policy)))
+		}
+	}
+}
+
+// targetChecked stores a new policy's findings at once, because the webhook may be waiting for them.
+func (c *controller) targetChecked(policy key, first bool) {
+	if first {
+		c.counts.add(request(policy))
+	} else {
+		c.counts.addAfter(countingDelay, request(policy))
 	}
 }

@@ -108,7 +108,8 @@ func (c *controller) policyChanged(before, after *v1alpha1.RegistrationPolicy) {
 		c.recount(policy)
 		return
 	}
-	c.counts.addAfter(countingDelay/4, request(policy))
+	c.checks.add(request(policy))
+	c.counts.addAfter(countingDelay, request(policy)) // In case Nacos is slow to answer the check.
 	// These pods are not all among the others: a policy with an invalid selector keeps its registrations.
 	made := c.allRegistrations(client.InNamespace(policy.Namespace), client.MatchingLabels{v1alpha1.PolicyLabel: policy.Name})
 	for i := range made {

@@ -140,7 +140,8 @@ func (c *controller) enqueueEverything() {
 			c.generation.add(request(pod.Key()))
 		}
 	}
-	c.recountAll()
+	c.targets.Reset()
+	c.checkTargets(func(*v1alpha1.RegistrationPolicy) bool { return true })
 	for _, object := range c.allServers() {
 		c.connections.add(request(key{Name: object.Name}))
 	}

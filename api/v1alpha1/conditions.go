@@ -163,3 +163,11 @@ func WaitingReasons() []string {
 func TerminatedReasons() []string {
 	return []string{ReasonUnauthorized, ReasonUnavailable, ReasonInvalid}
 }
+
+// UnprotectedReasons lists the reasons for which a policy's Protected condition can be False.
+func UnprotectedReasons() []string {
+	return []string{
+		ReasonPlaceholder, ReasonSharedService, ReasonValuesDiffer, ReasonSelfRegistered, ReasonPortNotDeclared,
+		ReasonNoReadinessProbe, ReasonGateMissing, ReasonNoDrain, ReasonDuplicate,
+	}
+}

@@ -16,7 +16,8 @@ import (
 // weightTolerance allows for Nacos 1.4, which raises a weight below 0.01 to that, and r-nacos's 32-bit floats.
 const weightTolerance = 0.01
 
-const stopSelfRegistration = "Stop the app from registering itself (in Spring: spring.cloud.nacos.discovery.register-enabled=false)."
+const stopSelfRegistration = "Stop the app from registering itself. For Spring, set selfRegistration: Replace in its policy, " +
+	"or spring.cloud.nacos.discovery.register-enabled=false, and remove any argument that sets that to true."
 
 var (
 	listed = kube.Because(v1alpha1.ReasonListed, "Nacos shows the instance as it was registered.")
@@ -48,7 +49,7 @@ func compare(ours *lease.Entry, installation string, shown []nacos.Entry) kube.C
 		return unreachable
 	case !shown[0].Healthy:
 		return beatsMissed
-	case math.Abs(shown[0].Weight-ours.Weight) > weightTolerance:
+	case !sameWeight(shown[0], ours):
 		return edited("Nacos shows weight %g, not %g", shown[0].Weight, ours.Weight)
 	}
 	published := ours.Published(installation)
@@ -62,6 +63,10 @@ func compare(ours *lease.Entry, installation string, shown []nacos.Entry) kube.C
 		}
 	}
 	return edited("Nacos shows metadata that was not registered")
+}
+
+func sameWeight(shown nacos.Entry, ours *lease.Entry) bool {
+	return math.Abs(shown.Weight-ours.Weight) <= weightTolerance && (shown.Weight > 0) == (ours.Weight > 0)
 }
 
 // lookUp tells an entry that is offline from one that is missing, since a list leaves out both.

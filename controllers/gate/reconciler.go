@@ -96,7 +96,7 @@ func (r *Reconciler) judge(ctx context.Context, pod *pods.Pod) (Verdict, error) 
 	}
 	pending := 0
 	for _, selecting := range r.Policies.Selecting(pod) {
-		if lifecycle.RegistrationFor(selecting, pod, all) == nil {
+		if lifecycle.Registers(selecting, pod) && lifecycle.RegistrationFor(selecting, pod, all) == nil {
 			pending++
 		}
 	}
@@ -111,7 +111,9 @@ func (r *Reconciler) selectedAfterAll(ctx context.Context, pod *pods.Pod) (bool,
 	}
 	var policies v1alpha1.RegistrationPolicyList
 	err := r.Live.List(ctx, &policies, client.InNamespace(pod.Namespace))
-	return slices.ContainsFunc(policies.Items, func(p v1alpha1.RegistrationPolicy) bool { return r.selectors.Selects(&p, pod.LabelSet) }), err
+	return slices.ContainsFunc(policies.Items, func(p v1alpha1.RegistrationPolicy) bool {
+		return r.selectors.Selects(&p, pod.LabelSet) && lifecycle.Registers(&p, pod)
+	}), err
 }
 
 type gatePatch struct {

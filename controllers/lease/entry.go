@@ -30,6 +30,8 @@ type Entry struct {
 	Weight   float64
 	Metadata map[string]string
 	Timings  nacos.Timings
+	// Source is published as preserved.register.source.
+	Source string
 }
 
 // NewEntry returns the entry that a registration's spec asks for.
@@ -39,7 +41,7 @@ func NewEntry(spec *v1alpha1.InstanceRegistrationSpec, serverURL string, pod typ
 		Persistent: spec.Mode == v1alpha1.ModePersistent,
 		Address:    address, Pod: pod, Node: node,
 		Target: registrar.ReleaseTarget(spec.ReleaseTarget),
-		Weight: 1, Metadata: spec.Metadata, Timings: timingsOf(spec.Lease),
+		Weight: 1, Metadata: spec.Metadata, Timings: timingsOf(spec.Lease), Source: spec.RegisterSource,
 	}
 	if spec.Weight != nil {
 		entry.Weight = *spec.Weight
@@ -76,6 +78,7 @@ func LastEntry(object *v1alpha1.InstanceRegistration) *Entry {
 	}
 	entry := NewEntry(&object.Spec, status.Instance.ServerURL, status.Pod.UID, status.Instance.Node, address)
 	entry.Weight, entry.Metadata, entry.Timings = status.Instance.Weight, status.Instance.Metadata, timingsOf(status.Instance.Lease)
+	entry.Source = status.Instance.RegisterSource
 	return entry
 }
 
@@ -86,7 +89,7 @@ func (e *Entry) Instance() *v1alpha1.Instance {
 	}
 	return &v1alpha1.Instance{
 		Address: e.Address.String(), ServerURL: e.Service.Server.URL, Node: e.Node,
-		Weight: e.Weight, Metadata: e.Metadata,
+		Weight: e.Weight, Metadata: e.Metadata, RegisterSource: e.Source,
 		Lease: v1alpha1.LeaseTimings{
 			HeartbeatInterval: &metav1.Duration{Duration: e.Timings.HeartbeatInterval},
 			HeartbeatTimeout:  &metav1.Duration{Duration: e.Timings.HeartbeatTimeout},
@@ -148,6 +151,7 @@ func (e *Entry) adapter(client *nacos.Client, options nacos.Options) (adapter, e
 
 func (e *Entry) options(options nacos.Options) nacos.Options {
 	options.Service, options.PortName, options.Persistent, options.Timings = e.Service.Service, portName, e.Persistent, e.Timings
+	options.RegisterSource = e.Source
 	return options
 }
 
@@ -170,7 +174,7 @@ func (e *Entry) sameEndpoint(other *Entry) bool {
 }
 
 func (e *Entry) sameValues(other *Entry) bool {
-	return e.Weight == other.Weight && e.Timings == other.Timings && maps.Equal(e.Metadata, other.Metadata)
+	return e.Weight == other.Weight && e.Timings == other.Timings && e.Source == other.Source && maps.Equal(e.Metadata, other.Metadata)
 }
 
 // on returns the entry as it would be on another server.

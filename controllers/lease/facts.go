@@ -3,6 +3,7 @@ package lease
 import (
 	"time"
 
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/server"
 	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
 	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
@@ -35,7 +36,10 @@ func (k *Keeper) describeHeld(r *record) lifecycle.Held {
 	held := lifecycle.Held{
 		Edited: wanted != nil && !entry.sameValues(wanted), Claimed: r.plan.Stale || entry.is(r.plan.Claim),
 		Persistent: entry.Persistent, Interval: timings.HeartbeatInterval, Timeout: timings.HeartbeatTimeout,
-		Server: k.health(entry.Service.Server), Twin: k.twinOf(r),
+		Server: k.health(entry.Service.Server), Twin: k.twinOf(r), LeasedAt: r.leasedAt, Sight: r.sight,
+	}
+	if r.sight != lifecycle.Callable && (r.listed.Reason == v1alpha1.ReasonOffline || r.listed.Reason == v1alpha1.ReasonEdited) {
+		held.Sight = lifecycle.Hidden
 	}
 	switch {
 	case r.heldFor != r.plan.UID || entry.Pod != r.decision.Pod.UID:

@@ -24,6 +24,8 @@ type Holding struct {
 	Key   types.NamespacedName
 	Entry *Entry
 	Since time.Time
+	// Awaited is true while the pod's gate waits for a list to show the entry.
+	Awaited bool
 }
 
 // Holdings returns the live leases in a service.
@@ -34,7 +36,7 @@ func (k *Keeper) Holdings(service server.Service) []Holding {
 	for _, s := range k.slots[nameOf(service.Service)] {
 		for _, r := range s.holders {
 			if r.live() && r.held.Service == service {
-				holdings = append(holdings, Holding{Key: r.key, Entry: r.held, Since: r.leasedAt})
+				holdings = append(holdings, Holding{Key: r.key, Entry: r.held, Since: r.leasedAt, Awaited: r.decision.AwaitList})
 			}
 		}
 	}
@@ -67,6 +69,30 @@ func (k *Keeper) Report(holding Holding, finding kube.Cause) (settled bool) {
 		}
 	}
 	return settled
+}
+
+// ReportSight records what a list showed of a lease for which a gate waits.
+func (k *Keeper) ReportSight(holding Holding, sight lifecycle.Sight) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if r := k.records[holding.Key]; r != nil && r.leasedAt.Equal(holding.Since) && r.sight != sight && r.sight != lifecycle.Callable {
+		r.sight = sight
+		k.wake(r.key)
+	}
+}
+
+// Shared reports whether a registration outside a Kubernetes namespace holds an address in a service.
+func (k *Keeper) Shared(service server.Service, namespace string) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, s := range k.slots[nameOf(service.Service)] {
+		for _, r := range s.holders {
+			if r.key.Namespace != namespace && r.held.Service.Server.URL == service.Server.URL {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Services returns the services in which any registration holds an address.

@@ -33,6 +33,8 @@ type Config struct {
 	OnFinding func(types.NamespacedName)
 	// OnWrite is called when an entry was, or may have been, written to a service.
 	OnWrite func(server.Service)
+	// OnAwaitList, if set, is called when a gate waits for a list of the service.
+	OnAwaitList func(server.Service)
 	// OnAbandon is called when a deregistration failed, which may have left the entry behind.
 	OnAbandon func(types.NamespacedName, *Entry, error)
 }
@@ -82,6 +84,7 @@ type record struct {
 	twinLeft bool
 
 	listed, suspected kube.Cause
+	sight             lifecycle.Sight
 }
 
 // State is where one registration stands.
@@ -166,6 +169,9 @@ func (k *Keeper) Act(key types.NamespacedName, decision lifecycle.Decision) Stat
 	}
 	if decision.AwaitProbe {
 		k.Servers.Get(r.server()).Recheck()
+	}
+	if decision.AwaitList && k.OnAwaitList != nil {
+		k.OnAwaitList(r.held.Service)
 	}
 	if decision.Stage < lifecycle.Leased && r.lease != nil && r.lease.Err() == nil {
 		stop(r.lease)

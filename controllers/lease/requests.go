@@ -130,7 +130,7 @@ func (k *Keeper) resume(r *record) {
 // hold makes a lease the record's own. Its Done wakes the reconciler.
 func (k *Keeper) hold(r *record, lease registrar.InstanceLease) {
 	key := r.key
-	r.lease, r.leasedAt = lease, time.Now()
+	r.lease, r.leasedAt, r.sight = lease, time.Now(), lifecycle.Unseen
 	registrar.AfterDone(lease, func() { k.wake(key) })
 }
 

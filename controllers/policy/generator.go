@@ -55,6 +55,9 @@ func (g *Generator) Reconcile(ctx context.Context, key types.NamespacedName) (re
 	for _, policy := range g.Index.Selecting(pod) {
 		existing := RegistrationFor(policy, pod, registrations)
 		if existing == nil {
+			if !lifecycle.Registers(policy, pod) {
+				continue
+			}
 			if room--; room < 0 {
 				g.reject(policy, pod, errTooManyPolicies)
 				continue

@@ -77,7 +77,7 @@ func (x *Index) add(key types.NamespacedName, policy *v1alpha1.RegistrationPolic
 	}
 	x.policies[key], x.anchored[entry.anchor] = entry, append(x.anchored[entry.anchor], entry)
 	for _, pod := range x.Pods.InNamespace(key.Namespace) {
-		if entry.selector.Matches(pod.LabelSet) {
+		if entry.selects(pod) {
 			entry.members[pod.Name] = ""
 		}
 	}
@@ -113,6 +113,8 @@ func (x *Index) MovePod(before, after *pods.Pod) []types.NamespacedName {
 	return affected
 }
 
+func (e *indexed) selects(pod *pods.Pod) bool { return !pod.OfJob && e.selector.Matches(pod.LabelSet) }
+
 func (e *indexed) key() types.NamespacedName {
 	return types.NamespacedName{Namespace: e.policy.Namespace, Name: e.policy.Name}
 }
@@ -124,7 +126,7 @@ func (x *Index) matching(pod *pods.Pod) []*indexed {
 	var matches []*indexed
 	consider := func(at anchor) {
 		for _, entry := range x.anchored[at] {
-			if entry.selector.Matches(pod.LabelSet) {
+			if entry.selects(pod) {
 				matches = append(matches, entry)
 			}
 		}
@@ -178,7 +180,7 @@ func (x *Index) Covers(registration *v1alpha1.InstanceRegistration, pod *pods.Po
 	defer x.mu.RUnlock()
 	entry := x.policies[types.NamespacedName{Namespace: registration.Namespace, Name: registration.Policy()}]
 	return entry != nil && pod != nil && pod.UID == registration.Spec.Pod.UID &&
-		(entry.invalid != nil || entry.selector.Matches(pod.LabelSet))
+		(entry.invalid != nil || entry.selects(pod))
 }
 
 // Size returns the number of pods that a policy selects.
@@ -191,14 +193,26 @@ func (x *Index) Size(key types.NamespacedName) int {
 	return 0
 }
 
-// members returns the names of a policy's pods, each with its rejection, and what is wrong with its selector.
-func (x *Index) members(key types.NamespacedName) (names map[string]string, invalid error) {
+// members returns a policy's live pods in the order of their names, the rejection of each name, and what
+// is wrong with the selector.
+func (x *Index) members(key types.NamespacedName) (live []*pods.Pod, rejections map[string]string, invalid error) {
 	x.mu.RLock()
-	defer x.mu.RUnlock()
 	if entry := x.policies[key]; entry != nil {
-		return maps.Clone(entry.members), entry.invalid
+		rejections, invalid = maps.Clone(entry.members), entry.invalid
 	}
-	return nil, nil
+	x.mu.RUnlock()
+	for _, name := range slices.Sorted(maps.Keys(rejections)) {
+		if pod := x.Pods.Get(types.NamespacedName{Namespace: key.Namespace, Name: name}); pod != nil && !pod.Finished && !pod.Terminating {
+			live = append(live, pod)
+		}
+	}
+	return live, rejections, invalid
+}
+
+// LivePods returns the pods of a policy that have neither finished nor are being deleted.
+func (x *Index) LivePods(key types.NamespacedName) []*pods.Pod {
+	live, _, _ := x.members(key)
+	return live
 }
 
 // setRejection notes why a pod cannot follow a policy, or with "" that it can, and reports whether that is news.

@@ -2,8 +2,6 @@ package policy
 
 import (
 	"context"
-	"fmt"
-	"maps"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,33 +15,17 @@ import (
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
-	"nacos-registrar.dev/nacos-registrar/internal/metrics"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
 )
 
-// StatusWriter counts a policy's pods.
+// StatusWriter counts a policy's pods, and judges it by them and by its target.
 type StatusWriter struct {
 	Client client.Client
 	Index  *Index
 	Events events.EventRecorder
-}
-
-// tally is a policy's status, with the pods that cannot follow it.
-type tally struct {
-	v1alpha1.RegistrationPolicyStatus
-	invalid                     error
-	rejected, blocked, outdated trouble
-}
-
-// trouble counts pods, and keeps the first one's story.
-type trouble struct {
-	pods  int
-	first string
-}
-
-func (t *trouble) add(pod, why string) {
-	if t.pods++; t.pods == 1 {
-		t.first = fmt.Sprintf("Pod %s: %.600s", pod, why)
-	}
+	// Target returns what has been found of a policy's target, or nil while this generation is unchecked.
+	// If it is not set, the target is taken to be sound.
+	Target func(*v1alpha1.RegistrationPolicy) *lifecycle.Target
 }
 
 // Reconcile writes a policy's status, if it changed.
@@ -52,6 +34,13 @@ func (w *StatusWriter) Reconcile(ctx context.Context, key types.NamespacedName) 
 	if cached == nil {
 		return reconcile.Result{}, nil
 	}
+	target := &lifecycle.Target{}
+	if w.Target != nil {
+		target = w.Target(cached)
+	}
+	if target == nil && cached.Status.ObservedGeneration == cached.Generation {
+		return reconcile.Result{}, nil // What the last leader found stands, until the check brings us back.
+	}
 	counted, err := w.count(ctx, cached)
 	if err != nil {
 		return reconcile.Result{}, err
@@ -59,8 +48,14 @@ func (w *StatusWriter) Reconcile(ctx context.Context, key types.NamespacedName) 
 	object := cached.DeepCopy()
 	counted.ObservedGeneration, counted.Conditions = object.Generation, object.Status.Conditions
 	object.Status = counted.RegistrationPolicyStatus
-	meta.SetStatusCondition(&object.Status.Conditions, w.ready(ctx, object, counted))
-	meta.SetStatusCondition(&object.Status.Conditions, gated(object))
+	for _, condition := range []metav1.Condition{ready(object, counted, target), protected(object, counted, target), gated(object)} {
+		meta.SetStatusCondition(&object.Status.Conditions, condition)
+	}
+	if target != nil && target.Verified.Present() {
+		meta.SetStatusCondition(&object.Status.Conditions, target.VerifiedCondition(object.Generation))
+	} else {
+		meta.RemoveStatusCondition(&object.Status.Conditions, v1alpha1.ConditionTargetVerified)
+	}
 	if equality.Semantic.DeepEqual(object.Status, cached.Status) {
 		return reconcile.Result{}, nil
 	}
@@ -75,62 +70,53 @@ func (w *StatusWriter) Reconcile(ctx context.Context, key types.NamespacedName) 
 	return reconcile.Result{}, nil
 }
 
-func (w *StatusWriter) count(ctx context.Context, policy *v1alpha1.RegistrationPolicy) (tally, error) {
-	members, invalid := w.Index.members(client.ObjectKeyFromObject(policy))
-	t := tally{invalid: invalid}
-	for _, name := range slices.Sorted(maps.Keys(members)) {
-		pod := w.Index.Pods.Get(types.NamespacedName{Namespace: policy.Namespace, Name: name})
-		if pod == nil || pod.Finished || pod.Terminating {
-			continue
-		}
-		registrations, err := kube.RegistrationsOf(ctx, w.Client, pod.Key())
-		if err != nil {
-			return t, err
-		}
-		t.Matched++
-		r := RegistrationFor(policy, pod, registrations)
-		if r != nil {
-			if ready := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionReady); ready != nil && metrics.Blocks(ready.Reason) {
-				t.blocked.add(name, ready.Message)
-			}
-			if edit := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionUpToDate); edit != nil && edit.Reason == v1alpha1.ReasonEditRefused {
-				t.outdated.add(name, edit.Message)
-			}
-		}
-		switch {
-		case r != nil && r.Status.Phase == v1alpha1.PhaseRegistered:
-			t.Registered++
-		case r != nil && r.Status.Phase == v1alpha1.PhaseTerminated:
-			t.Terminated++
-		default:
-			t.Waiting++
-		}
-		if !pod.Gated {
-			t.WithoutGate++
-		}
-		if members[name] != "" {
-			t.rejected.add(name, members[name])
-		}
-	}
-	return t, nil
-}
-
-func (w *StatusWriter) ready(ctx context.Context, policy *v1alpha1.RegistrationPolicy, t tally) metav1.Condition {
-	server := policy.Spec.Template.Nacos.Server
-	cause := kube.Because(v1alpha1.ReasonPolicyActive, "The policy is in force. The counts in its status say how its pods stand.")
+func ready(policy *v1alpha1.RegistrationPolicy, t *tally, target *lifecycle.Target) metav1.Condition {
+	status, cause := metav1.ConditionFalse, lifecycle.Cause{}
 	switch {
 	case t.invalid != nil:
-		cause = kube.Because(v1alpha1.ReasonInvalidSelector, "Correct spec.selector: %.400s. Until then, existing registrations stay as they are.", t.invalid)
-	case w.Client.Get(ctx, types.NamespacedName{Name: server}, &v1alpha1.NacosServer{}) != nil:
-		cause = kube.Because(v1alpha1.ReasonServerNotFound, "NacosServer %q does not exist. Create it, or name another in spec.template.nacos.server.", server)
+		cause = lifecycle.Because(v1alpha1.ReasonInvalidSelector, "Correct spec.selector: %.400s. Until then, existing registrations stay as they are.", t.invalid)
+	case target == nil:
+		status, cause = metav1.ConditionUnknown, lifecycle.Because(v1alpha1.ReasonChecking, "The controller is checking the service in Nacos.")
+	case target.Problem().Present():
+		cause = target.Problem()
+	case t.conflicting.pods > 0:
+		cause = lifecycle.ModeConflict(policy.Spec.Template.Mode)
 	case t.rejected.pods > 0:
-		cause = kube.Because(v1alpha1.ReasonPodsRejected, "%d of the pods cannot follow the policy. %s.", t.rejected.pods, t.rejected.first)
+		cause = lifecycle.Because(v1alpha1.ReasonPodsRejected, "%d of the pods cannot follow the policy. %s.", t.rejected.pods, t.rejected.first)
 	case t.blocked.pods > 0:
-		cause = kube.Because(v1alpha1.ReasonPodsBlocked, "%d of the pods cannot be registered as the template says. %s", t.blocked.pods, t.blocked.first)
+		cause = lifecycle.Because(v1alpha1.ReasonPodsBlocked, "%d of the pods cannot be registered as the template says. %s", t.blocked.pods, t.blocked.first)
 	case t.outdated.pods > 0:
-		cause = kube.Because(v1alpha1.ReasonEditRefused, "%d of the pods are listed without the latest edit. %s", t.outdated.pods, t.outdated.first)
+		cause = lifecycle.Because(v1alpha1.ReasonEditRefused, "%d of the pods are listed without the latest edit. %s", t.outdated.pods, t.outdated.first)
+	default:
+		status, cause = metav1.ConditionTrue, lifecycle.Because(v1alpha1.ReasonPolicyActive, "The policy is in force. The counts in its status say how its pods stand.")
 	}
-	return cause.Condition(v1alpha1.ConditionReady, kube.Status(cause.Reason == v1alpha1.ReasonPolicyActive), policy.Generation)
+	return cause.Condition(v1alpha1.ConditionReady, status, policy.Generation)
+}
+
+// protected explains the first cause, and names the others.
+func protected(policy *v1alpha1.RegistrationPolicy, t *tally, target *lifecycle.Target) metav1.Condition {
+	causes := lifecycle.SpecExposures(&policy.Spec)
+	if target != nil {
+		causes = append(causes, target.Shared, target.Differs)
+	}
+	for _, reason := range t.exposures {
+		causes = append(causes, lifecycle.Because(reason, "%d of the pods can lose requests. %s", t.exposed[reason].pods, t.exposed[reason].first))
+	}
+	causes = slices.DeleteFunc(causes, func(cause lifecycle.Cause) bool { return !cause.Present() })
+
+	status, cause := metav1.ConditionTrue, lifecycle.Because(v1alpha1.ReasonProtected, "Every pod has a readiness probe, the gate and the drain.")
+	switch {
+	case len(causes) > 0:
+		status, cause = metav1.ConditionFalse, causes[0]
+		for _, other := range causes[1:] {
+			cause.Message += " There is also the cause " + other.Reason + "."
+		}
+	case t.Matched == 0:
+		status, cause = metav1.ConditionUnknown, lifecycle.Because(v1alpha1.ReasonNoPods, "The policy selects no pod. If that is wrong, correct spec.selector.")
+	case target == nil || target.Obstacle.Present():
+		status, cause = metav1.ConditionUnknown, lifecycle.Because(v1alpha1.ReasonChecking, "The service could not be checked in Nacos yet. The Ready condition says why.")
+	}
+	return cause.Condition(v1alpha1.ConditionProtected, status, policy.Generation)
 }
 
 func gated(policy *v1alpha1.RegistrationPolicy) metav1.Condition {

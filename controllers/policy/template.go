@@ -62,7 +62,7 @@ func newRegistration(policy *v1alpha1.RegistrationPolicy, pod *pods.Pod) *v1alph
 func releasedInPlace(existing, fresh *v1alpha1.InstanceRegistration, pod *pods.Pod) bool {
 	release, bound := fresh.Spec.ReleaseTarget.ReleaseID, existing.Status.Pod.Revision
 	return release != existing.Spec.ReleaseTarget.ReleaseID &&
-		(release == pod.AnnotationSet.Get(v1alpha1.ReleaseIDAnnotation) || (bound != "" && bound != pod.Revision()))
+		(release == pod.AnnotationSet.Get(v1alpha1.ReleaseIDAnnotation) || (release == pod.Revision() && bound != "" && bound != release))
 }
 
 func sameImmutable(a, b *v1alpha1.InstanceRegistrationSpec) bool {
@@ -74,6 +74,9 @@ func sameImmutable(a, b *v1alpha1.InstanceRegistrationSpec) bool {
 func applyMutable(listing *v1alpha1.Listing, policy *v1alpha1.RegistrationPolicy, pod *pods.Pod, nodeLabels map[string]string) error {
 	template := policy.Spec.Template.DeepCopy()
 	listing.Lease, listing.OnLeaseLoss, listing.IgnoreReadinessGates = template.Lease, template.OnLeaseLoss, template.IgnoreReadinessGates
+	if listing.RegisterSource = template.RegisterSource; policy.Spec.SelfRegistration.RegistersItself() {
+		listing.RegisterSource = cmp.Or(listing.RegisterSource, v1alpha1.RegisterSourceSpringCloud)
+	}
 
 	suspend, suspendErr := suspendOf(template.Suspend, pod)
 	if suspendErr == nil {

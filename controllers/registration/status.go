@@ -29,7 +29,11 @@ func applyState(status *v1alpha1.InstanceRegistrationStatus, state lease.State) 
 		meta.SetStatusCondition(&status.Conditions, cause.Condition(conditionType, value, state.Generation))
 	}
 	registered := state.Phase == v1alpha1.PhaseRegistered
-	set(v1alpha1.ConditionReady, kube.Status(registered), cmp.Or(state.Cause, leaseActive))
+	active := leaseActive
+	if !state.Pod.Leased {
+		active.Message += " The pod's gate opens when Nacos shows it to callers."
+	}
+	set(v1alpha1.ConditionReady, kube.Status(registered), cmp.Or(state.Cause, active))
 
 	switch {
 	case state.Deregistering:

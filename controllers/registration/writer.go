@@ -95,7 +95,7 @@ func (w *StatusWriter) storeStatus(cached *v1alpha1.InstanceRegistration, state 
 	if equality.Semantic.DeepEqual(&status, before) {
 		return nil
 	}
-	minor := before.Phase == v1alpha1.PhaseRegistered && status.Phase == before.Phase && status.ObservedGeneration == before.ObservedGeneration
+	minor := before.Phase == v1alpha1.PhaseRegistered && status.Phase == before.Phase && status.ObservedGeneration == before.ObservedGeneration && status.Pod == before.Pod
 	return &Write{Minor: minor, Send: func(ctx context.Context) error {
 		// The reply is decoded into the object, which must therefore share nothing with the cache or the keeper.
 		object := cached.DeepCopy()

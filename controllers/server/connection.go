@@ -4,6 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"net/url"
+	"strings"
 	"sync"
 	"time"
 
@@ -157,9 +160,9 @@ func diagnose(settings Settings, err error) kube.Cause {
 	switch {
 	case err == nil:
 		return kube.Cause{}
-	case !errors.Is(err, registrar.ErrUnauthorized):
-		return kube.Because(v1alpha1.ReasonServerUnreachable, "NacosServer %q does not answer as Nacos at %s: %s. Check Nacos and spec.url.",
-			settings.Name, settings.URL, registrar.Cause(err))
+	case !errors.Is(err, registrar.ErrUnauthorized), errors.Is(err, nacos.ErrNotNacos):
+		return kube.Because(v1alpha1.ReasonServerUnreachable, "NacosServer %q does not answer as Nacos at %s: %s. %s",
+			settings.Name, settings.URL, registrar.Cause(err), adviceOn(settings.URL))
 	case settings.AuthSecret == "":
 		return kube.Because(v1alpha1.ReasonLoginFailed, "NacosServer %q demands a login. Name a Secret in its spec.auth.secretRef.",
 			settings.Name)
@@ -167,4 +170,15 @@ func diagnose(settings Settings, err error) kube.Cause {
 		return kube.Because(v1alpha1.ReasonLoginFailed, "NacosServer %q does not take the login: %s. Correct Secret %q.",
 			settings.Name, registrar.Cause(err), settings.AuthSecret)
 	}
+}
+
+// adviceOn a URL covers one that was copied from an app, whose Nacos client takes port 8848 if none is given.
+func adviceOn(addresses string) string {
+	for address := range strings.SplitSeq(addresses, ",") {
+		if parsed, err := url.Parse(address); err == nil && parsed.Port() == "" {
+			return fmt.Sprintf("spec.url names no port, so port %d was used. Nacos's own port is 8848: add :8848 if that is the one.",
+				map[string]int{"http": 80, "https": 443}[parsed.Scheme])
+		}
+	}
+	return "Check Nacos and spec.url."
 }

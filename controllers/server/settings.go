@@ -38,8 +38,8 @@ type Settings struct {
 // SettingsOf reads a NacosServer's spec.
 func SettingsOf(object *v1alpha1.NacosServer) (Settings, kube.Cause) {
 	raw, secure := object.Spec.URL, object.Spec.TLS != nil
-	if secure && !strings.Contains(raw, "://") {
-		raw = "https://" + raw
+	if first, _, _ := strings.Cut(raw, ","); secure && !strings.Contains(first, "://") {
+		raw = "https://" + strings.TrimSpace(raw)
 	}
 	url, err := nacos.NormalizeURL(raw)
 	if err != nil {

@@ -53,3 +53,10 @@ func sameListing(a, b *v1alpha1.Listing, pod *pods.Pod) bool {
 	anyCluster.Cluster = a.Nacos.Cluster
 	return a.Nacos == anyCluster && a.Endpoint.IPFamily == b.Endpoint.IPFamily && number(a) == number(b)
 }
+
+// Registers reports whether a policy that selects a pod makes a registration for it. Under Replace and
+// Restore, a pod that the webhook has not changed registers itself.
+func Registers(policy *v1alpha1.RegistrationPolicy, pod *pods.Pod) bool {
+	replaced := pod.AnnotationSet.Get(v1alpha1.SelfRegistrationAnnotation) == v1alpha1.SelfRegistrationReplaced
+	return !pod.OfJob && (replaced || !policy.Spec.SelfRegistration.RegistersItself())
+}

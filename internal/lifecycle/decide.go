@@ -37,6 +37,8 @@ type Decision struct {
 	// RetryAfter and AwaitProbe ask for another decision after a time, and after the server's next probe.
 	RetryAfter time.Duration
 	AwaitProbe bool
+	// AwaitList asks for lists of the service, because the gate waits for one to show the entry.
+	AwaitList bool
 }
 
 // Decide is the whole lifecycle of a registration.
@@ -47,6 +49,7 @@ func Decide(state State, f Facts, now time.Time) Decision {
 	if f.InFlight == None {
 		d.startLifecycleIfDue(f, now)
 		d.stopWaitingToResume(f, now)
+		d.confirm(f, now)
 		// An address passes on only once no status names it, or a crash could leave it with two holders.
 		if d.Stage == Reserved && d.mustLeave(f) && !f.Held.Claimed {
 			d.Stage = Absent
@@ -73,7 +76,7 @@ func Decide(state State, f Facts, now time.Time) Decision {
 // mustLeave reports whether the held entry no longer belongs in Nacos.
 func (s *State) mustLeave(f Facts) bool {
 	switch {
-	case f.Goal != List || f.Held.Drift >= Moved:
+	case f.Goal != List || f.Held.Drift >= Moved || s.Standing == Resting:
 		return true
 	case s.Stage >= Inherited:
 		return false
@@ -100,7 +103,7 @@ func (d *Decision) setCourse(f Facts, now time.Time) {
 	switch {
 	case d.Deregistering && !latchFirst:
 		course = Leaving
-	case f.Goal == List && d.Stage < Inherited && d.Standing != Terminated:
+	case f.Goal == List && d.Stage < Inherited && d.Standing != Terminated && d.Standing != Resting:
 		course = Entering
 	}
 	if course != d.Course {
@@ -184,6 +187,8 @@ func (d *Decision) describe(f Facts) {
 		d.Phase, d.Why, d.Settling = v1alpha1.PhaseTerminated, d.Fault, false
 	case d.Stage >= Inherited && !d.Deregistering:
 		d.Phase = v1alpha1.PhaseRegistered
+	case d.Standing == Resting && f.Goal == List:
+		d.Phase, d.Why = v1alpha1.PhaseWaiting, resting
 	default:
 		d.Phase, d.Why = v1alpha1.PhaseWaiting, cmp.Or(obstacle(f), registering)
 	}

@@ -64,7 +64,24 @@ type Held struct {
 	Interval, Timeout time.Duration
 	Server            Server
 	Twin              Twin
+	// LeasedAt is when its latest lease began, and Sight is what lists have shown of it since.
+	LeasedAt time.Time
+	Sight    Sight
 }
+
+// Sight is what lists have shown of an entry.
+type Sight uint8
+
+// The sights.
+const (
+	Unseen Sight = iota
+	// Unlistable means that the last list failed.
+	Unlistable
+	// Callable is enabled, healthy, and with the weight that was sent.
+	Callable
+	// Hidden is offline or with another weight, and lists have had time to catch up.
+	Hidden
+)
 
 // Drift is how far a held entry is from the wanted one.
 type Drift uint8

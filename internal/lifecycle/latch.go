@@ -58,7 +58,7 @@ func (d *Decision) granted() {
 	if d.Standing == Recovering {
 		d.Recoveries++
 	}
-	d.Stage, d.Standing, d.Pod.Leased = Leased, Normal, true
+	d.Stage, d.Standing = Leased, Normal
 }
 
 func (d *Decision) refuseEdit(f Facts, now time.Time) {

@@ -57,6 +57,8 @@ type Plan struct {
 	// Denied is true while the access rules forbid the registration, whatever the goal.
 	Denied bool
 
+	// GateClosed is true while the pod has the readiness gate, and that is not open.
+	GateClosed bool
 	// KeepServing is true when no failure of Nacos may close the gate.
 	KeepServing bool
 	// AutoRecover is true when what failed is tried again without a person.
@@ -97,7 +99,7 @@ func NewPlan(o Objects) Plan {
 	if plan.Why = checkIdentity(registration, o.Pod); plan.Why.Present() {
 		return plan
 	}
-	plan.Pod, plan.Revision = o.Pod.UID, o.Pod.Revision()
+	plan.Pod, plan.Revision, plan.GateClosed = o.Pod.UID, o.Pod.Revision(), o.Pod.Gated && !o.Pod.GateOpen
 	if plan.Why = checkAlive(o.Pod); plan.Why.Present() {
 		return plan
 	}

@@ -69,6 +69,15 @@ func PodExposures(spec *v1alpha1.RegistrationPolicySpec, pod *pods.Pod) (causes 
 	return causes
 }
 
+// SelfRegistered is the exposure of a pod that still registers itself.
+func SelfRegistered(choice v1alpha1.SelfRegistration) Cause {
+	fix := "Once the policy is Ready, run kubectl rollout restart."
+	if choice == v1alpha1.SelfRegistrationRestore {
+		fix = "That is what Restore asks for. Delete the policy when every pod does so."
+	}
+	return Because(v1alpha1.ReasonSelfRegistered, "It registers itself, so it is listed too early and for too long. %s", fix)
+}
+
 // Preview returns the exposures that a policy would have, once the webhook has made pods from a template.
 // The policy must have its defaults.
 func Preview(spec *v1alpha1.RegistrationPolicySpec, template *corev1.PodTemplateSpec) []Cause {

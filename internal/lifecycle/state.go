@@ -60,6 +60,8 @@ const (
 	Terminated
 	// Recovering is a lifecycle that automatic recovery started, until it has a lease.
 	Recovering
+	// Resting stays out of Nacos until that has forgotten what hid the address.
+	Resting
 )
 
 // Course is where an entry is heading.
@@ -96,6 +98,9 @@ func Restore(registration *v1alpha1.InstanceRegistration) State {
 	ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
 	if status.Phase == v1alpha1.PhaseTerminated && ready != nil {
 		s.Standing, s.Fault = Terminated, Cause{ready.Reason, ready.Message}
+	}
+	if ready != nil && ready.Reason == v1alpha1.ReasonAddressResting {
+		s.Standing, s.FailedAt = Resting, ready.LastTransitionTime.Time
 	}
 	if status.Phase != v1alpha1.PhaseRegistered || s.Stage == Absent {
 		return s

@@ -38,6 +38,11 @@ var (
 		Name: "nacos_registrar_outdated_registrations",
 		Help: "Registered instances that lack an edit of their weight, metadata or timings.",
 	}, []string{"server"})
+	// Unprotected counts policies whose Protected condition is False.
+	Unprotected = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "nacos_registrar_unprotected_policies",
+		Help: "Policies whose pods can lose requests, by the reason of their Protected condition.",
+	}, []string{"reason"})
 	// LeaseEnds counts ended leases. The reason is a Terminated reason, or [Deregistered].
 	LeaseEnds = factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "nacos_registrar_lease_ends_total",

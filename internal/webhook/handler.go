@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -15,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
-	"nacos-registrar.dev/nacos-registrar/internal/drain"
+	"nacos-registrar.dev/nacos-registrar/controllers/pods"
 	"nacos-registrar.dev/nacos-registrar/internal/selectors"
 )
 
@@ -27,14 +28,15 @@ const (
 
 // +kubebuilder:rbac:groups=nacos-registrar.dev,resources=registrationpolicies,verbs=list;watch
 
-// podHandler admits every pod, and changes those that a policy selects.
+// podHandler changes the pods that a policy selects.
 type podHandler struct {
 	policies     client.Reader
 	ownNamespace string
 	selectors    selectors.Cache
+	unverified   unverifiedPolicies
 }
 
-// Handle never refuses a pod: failurePolicy covers a webhook that is silent, not one that says no.
+// Handle never refuses a pod for a fault of its own: failurePolicy covers a webhook that is silent, not one that says no.
 func (h *podHandler) Handle(ctx context.Context, request admission.Request) admission.Response {
 	response, err := h.mutate(ctx, request)
 	if err != nil {
@@ -56,19 +58,20 @@ func (h *podHandler) mutate(ctx context.Context, request admission.Request) (adm
 	if h.exempt(request.Namespace, &pod) {
 		return unchanged, nil
 	}
-	var policies v1alpha1.RegistrationPolicyList
-	if err := h.policies.List(ctx, &policies, client.InNamespace(request.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+	policies, err := h.awaitVerdicts(ctx, request.Namespace, &pod)
+	if err != nil {
 		return unchanged, fmt.Errorf("listing policies: %w", err)
 	}
-	seconds, selected := h.longestDrain(policies.Items, pod.Labels)
-	if !selected {
+	if why := h.tooEarly(policies, &pod); why != "" {
+		return admission.Denied(why), nil
+	}
+	if len(policies) == 0 {
 		return unchanged, nil
 	}
 
 	// Both sides of the diff pass through our Pod type, so fields of a newer Kubernetes are not removed.
 	before, beforeErr := json.Marshal(&pod)
-	addGate(&pod)
-	warnings := drain.Add(&pod, seconds)
+	warnings := inject(&pod, policies)
 	after, afterErr := json.Marshal(&pod)
 	if err := errors.Join(beforeErr, afterErr); err != nil {
 		return unchanged, fmt.Errorf("encoding the pod: %w", err)
@@ -79,28 +82,22 @@ func (h *podHandler) mutate(ctx context.Context, request admission.Request) (adm
 	}
 	for _, warning := range warnings {
 		// A workload's pods are made by a controller, so no person sees the warning itself.
-		log.FromContext(ctx).Info("Left a preStop hook alone", "generateName", pod.GenerateName, "warning", warning)
+		log.FromContext(ctx).Info("Admitted a pod with a warning", "generateName", pod.GenerateName, "warning", warning)
 	}
 	return response.WithWarnings(warnings...), nil
 }
 
 // exempt repeats the configuration's selectors, which anyone may widen: a gate on the controller's
-// own pods, or on the cluster's, could keep both from ever starting. A kubelet ignores a mirror pod's spec.
+// own pods, or on the cluster's, could keep both from ever starting. A kubelet ignores a mirror pod's spec,
+// and no policy selects a Job's pod.
 func (h *podHandler) exempt(namespace string, pod *corev1.Pod) bool {
-	return namespace == metav1.NamespaceSystem ||
+	return namespace == metav1.NamespaceSystem || pods.OfJob(pod) ||
 		namespace == h.ownNamespace && pod.Labels[nameLabel] == ownName ||
 		metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey)
 }
 
-// longestDrain returns the longest drain, in whole seconds, of the policies that select a pod.
-func (h *podHandler) longestDrain(policies []v1alpha1.RegistrationPolicy, pod labels.Set) (seconds int64, selected bool) {
-	for i := range policies {
-		policy := &policies[i]
-		if !h.selectors.Selects(policy, pod) {
-			continue
-		}
-		selected = true
-		seconds = max(seconds, drain.Seconds(policy.Spec.Drain))
-	}
-	return seconds, selected
+func (h *podHandler) selecting(ctx context.Context, namespace string, pod labels.Set) ([]v1alpha1.RegistrationPolicy, error) {
+	var list v1alpha1.RegistrationPolicyList
+	err := h.policies.List(ctx, &list, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)
+	return slices.DeleteFunc(list.Items, func(policy v1alpha1.RegistrationPolicy) bool { return !h.selectors.Selects(&policy, pod) }), err
 }

@@ -2,19 +2,24 @@ package webhook
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/google/go-cmp/cmp"
 	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/drain"
 	"nacos-registrar.dev/nacos-registrar/internal/testenv"
 )
 
@@ -26,13 +31,13 @@ type everywhere struct {
 }
 
 func (e everywhere) List(_ context.Context, list client.ObjectList, _ ...client.ListOption) error {
-	list.(*v1alpha1.RegistrationPolicyList).Items = e.policies
+	list.(*v1alpha1.RegistrationPolicyList).Items = slices.Clone(e.policies)
 	return e.err
 }
 
-func policy(app string, drain time.Duration) v1alpha1.RegistrationPolicy {
+func policy(app string, wait time.Duration) v1alpha1.RegistrationPolicy {
 	policy := testenv.NewPolicy("", "default", app, v1alpha1.RecoveryManual)
-	policy.Spec.Drain = &metav1.Duration{Duration: drain}
+	policy.Spec.Drain = &metav1.Duration{Duration: wait}
 	return *policy
 }
 
@@ -43,6 +48,23 @@ func creation(namespace, pod string) admission.Request {
 	}}
 }
 
+// admit returns the pod as the API server would store it.
+func admit(t *testing.T, h *podHandler, pod *corev1.Pod) (*corev1.Pod, admission.Response) {
+	t.Helper()
+	document, err := json.Marshal(pod)
+	check(t, err)
+	response := h.Handle(t.Context(), creation("shop", string(document)))
+	operations, err := json.Marshal(response.Patches)
+	check(t, err)
+	patch, err := jsonpatch.DecodePatch(operations)
+	check(t, err)
+	document, err = patch.Apply(document)
+	check(t, err)
+	var admitted corev1.Pod
+	check(t, json.Unmarshal(document, &admitted))
+	return &admitted, response
+}
+
 func ordersHandler(err error) *podHandler {
 	return &podHandler{ownNamespace: "own", policies: everywhere{policies: []v1alpha1.RegistrationPolicy{policy("orders", time.Minute)}, err: err}}
 }
@@ -50,6 +72,7 @@ func ordersHandler(err error) *podHandler {
 const (
 	ordersPod     = `{"metadata":{"labels":{"app":"orders"}},"spec":{"future":1,"containers":[{"name":"app","future":1}]}}`
 	controllerPod = `{"metadata":{"labels":{"app":"orders","app.kubernetes.io/name":"nacos-registrar"}}}`
+	jobPod        = `{"metadata":{"labels":{"app":"orders"},"ownerReferences":[{"kind":"Job","controller":true}]}}`
 	mirrorPod     = `{"metadata":{"labels":{"app":"orders"},"annotations":{"kubernetes.io/config.mirror":"x"}}}`
 )
 
@@ -67,6 +90,7 @@ func TestWhichPodsAreChanged(t *testing.T) {
 		"the controller's own":      {request: creation("own", controllerPod)},
 		"in kube-system":            {request: creation("kube-system", ordersPod)},
 		"a mirror pod":              {request: creation("shop", mirrorPod)},
+		"a Job's pod":               {request: creation("shop", jobPod)},
 		"an update":                 {request: update},
 		"undecodable":               {request: creation("shop", `{"spec":[]}`), warned: true},
 		"policies cannot be listed": {request: creation("shop", ordersPod), listErr: errors.New("no cache"), warned: true},
@@ -109,7 +133,9 @@ func TestLongestDrain(t *testing.T) {
 		"a gate, no drain":  {[]v1alpha1.RegistrationPolicy{policy("orders", 0), policy("cart", time.Hour)}, 0, true},
 		"none that applies": {[]v1alpha1.RegistrationPolicy{deleted, malformed}, 0, false},
 	} {
-		seconds, selected := new(podHandler).longestDrain(test.policies, map[string]string{"app": "orders"})
+		pod, _ := admit(t, &podHandler{policies: everywhere{policies: test.policies}}, ungatedPod("shop"))
+		seconds, _ := drain.Of(&pod.Spec.Containers[0])
+		selected := len(pod.Spec.ReadinessGates) > 0
 		if seconds != test.seconds || selected != test.selected {
 			t.Errorf("%s: got %d, %t; want %d, %t", name, seconds, selected, test.seconds, test.selected)
 		}
@@ -121,7 +147,7 @@ func FuzzHandlerAdmitsEverything(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, pod string) {
-		if response := ordersHandler(nil).Handle(t.Context(), creation("shop", pod)); !response.Allowed {
+		if response := ordersHandler(nil).Handle(t.Context(), creation("shop", pod)); !response.Allowed && !strings.Contains(pod, "await-policy") {
 			t.Errorf("refused: %+v", response.Result)
 		}
 	})

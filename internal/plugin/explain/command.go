@@ -31,7 +31,7 @@ What you may not read is shown as unknown. The exit code is 1 when the pod is no
 		}
 		report := f.judge()
 		if !format.Structured() {
-			report.print(session.Out, format == cli.Wide)
+			report.print(session.Out)
 		} else if err := cli.Encode(session.Out, format, report); err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/pods"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
 	"nacos-registrar.dev/nacos-registrar/internal/plugin/cli"
 	"nacos-registrar.dev/nacos-registrar/internal/plugin/liveness"
 	"nacos-registrar.dev/nacos-registrar/internal/selectors"
@@ -110,7 +111,7 @@ func (f *facts) neglect() string {
 		}
 	}
 	// The controller sets the gate of a covered pod that serves, if only to False.
-	covered := len(f.registrations)+len(f.selecting()) > 0
+	covered := len(f.registrations)+len(f.selecting()) > 0 && !f.registersItself()
 	if covered && f.pod != nil && f.reduced.Gated && f.gate().Status == "" && f.reduced.ContainersReady && !f.reduced.Terminating &&
 		!slices.ContainsFunc(f.registrations, cli.Observed) {
 		return "has not set the pod's readiness gate"
@@ -121,11 +122,18 @@ func (f *facts) neglect() string {
 // selecting returns the policies that select the pod.
 func (f *facts) selecting() (policies []*v1alpha1.RegistrationPolicy) {
 	for i := range f.policies {
-		if f.pod != nil && f.selectors.Selects(&f.policies[i], f.reduced.LabelSet) {
+		if f.pod != nil && !f.reduced.OfJob && f.selectors.Selects(&f.policies[i], f.reduced.LabelSet) {
 			policies = append(policies, &f.policies[i])
 		}
 	}
 	return policies
+}
+
+// registersItself reports whether policies select the pod, and all of them leave it to register itself.
+func (f *facts) registersItself() bool {
+	selecting := f.selecting()
+	return len(f.registrations) == 0 && len(selecting) > 0 &&
+		!slices.ContainsFunc(selecting, func(policy *v1alpha1.RegistrationPolicy) bool { return lifecycle.Registers(policy, f.reduced) })
 }
 
 func (f *facts) server(name string) *v1alpha1.NacosServer {

@@ -69,6 +69,8 @@ func (f *facts) verdict(listings []Listing, stopped bool) (listed bool, words st
 		return false, "may no longer be listed in Nacos: it was registered, but no controller sends its heartbeats"
 	case gateSaysSo:
 		return true, "is listed in Nacos, going by its readiness gate"
+	case f.registersItself():
+		return false, "registers itself, so the controller does not know whether Nacos lists it"
 	case count > 0 && count == len(listings):
 		return true, "is listed in Nacos"
 	case count > 0:

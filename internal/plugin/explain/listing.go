@@ -31,6 +31,11 @@ func (f *facts) listingOf(r *v1alpha1.InstanceRegistration, above []Link) Listin
 // pendingListing judges what it can of a policy that has made no registration for the pod.
 func (f *facts) pendingListing(policy *v1alpha1.RegistrationPolicy) Listing {
 	target := policy.Spec.Template.Nacos
+	if !lifecycle.Registers(policy, f.reduced) {
+		return Listing{Policy: policy.Name, Nacos: target, Links: []Link{
+			link("lease", Warning, "%s", lifecycle.SelfRegistered(policy.Spec.SelfRegistration).Message).because(v1alpha1.ReasonSelfRegistered, ""),
+		}}
+	}
 	return Listing{Policy: policy.Name, Nacos: target, Links: []Link{
 		f.serverLink(target, cli.Condition(policy.Status.Conditions, v1alpha1.ConditionReady)),
 		f.accessLink(target, metav1.Condition{}),
@@ -100,7 +105,7 @@ func (f *facts) leaseLinks(r *v1alpha1.InstanceRegistration, above []Link) []Lin
 		lease = link(name, Waiting, "The controller has yet to report on InstanceRegistration %s.", r.Name)
 	case r.Status.Phase == v1alpha1.PhaseRegistered:
 		lease = link(name, OK, "%s is registered in service %s.", addressOf(r), r.Spec.Nacos.Service)
-	case ready.Reason == v1alpha1.ReasonRegistering:
+	case ready.Reason == v1alpha1.ReasonRegistering, ready.Reason == v1alpha1.ReasonAddressResting:
 		lease = link(name, Waiting, "%s", ready.Message).because(ready.Reason, "")
 	case cause >= 0:
 		lease = link(name, Waiting, "It waits for the %s link.", above[cause].Name).because(ready.Reason, "")

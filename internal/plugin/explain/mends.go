@@ -34,6 +34,14 @@ func (f *facts) leaseMend(reason string, r *v1alpha1.InstanceRegistration) strin
 	if r.Policy() != "" {
 		edit = kubectl("edit", "rpol", r.Policy())
 	}
+	if reason == v1alpha1.ReasonUnauthorized {
+		// A new lifecycle alone would be refused again.
+		if r.Policy() == "" {
+			edit = "create the registration again"
+		}
+		return fmt.Sprintf("If %s is the wrong Nacos namespace, correct it (%s). Otherwise give the Nacos user rights on it, and then run: %s",
+			r.Spec.Nacos.Namespace, edit, kubectl("nacos", "recover", f.key.Name))
+	}
 	if r.Status.Phase == v1alpha1.PhaseTerminated && reason != v1alpha1.ReasonSuspended {
 		return kubectl("nacos", "recover", f.key.Name)
 	}

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -19,7 +20,7 @@ const maxNamedPolicies = 3
 // policyLinks say what asks for the pod to be registered.
 func (f *facts) policyLinks() (links []Link) {
 	for _, policy := range f.selecting() {
-		links = append(links, f.policyLink(policy))
+		links = append(links, f.policyLink(policy), protectedLink(policy))
 	}
 	for _, r := range f.registrations {
 		if r.Policy() == "" {
@@ -31,6 +32,10 @@ func (f *facts) policyLinks() (links []Link) {
 	}
 	if len(links) > 0 {
 		return links
+	}
+
+	if f.reduced.OfJob {
+		return []Link{link("policy", Broken, "Policies leave the pods of a Job alone.").because(ReasonNotSelected, "If it serves callers, write an InstanceRegistration for it.")}
 	}
 
 	// A policy whose selector does not parse may be the one that was meant, and keeps what it has made.
@@ -59,10 +64,25 @@ func (f *facts) policyLink(policy *v1alpha1.RegistrationPolicy) Link {
 		return link("policy", Broken, "RegistrationPolicy %s: %s", policy.Name, ready.Message).because(ready.Reason, mend)
 	case rejects && strings.Contains(ready.Message, " "+f.key.Name+": "):
 		return link("policy", Warning, "RegistrationPolicy %s: %s", policy.Name, ready.Message).because(ready.Reason, mend)
+	case slices.Contains([]string{v1alpha1.ReasonNamespaceNotFound, v1alpha1.ReasonModeConflict, v1alpha1.ReasonTargetMismatch}, ready.Reason):
+		return link("policy", Warning, "RegistrationPolicy %s: %s", policy.Name, ready.Message).
+			because(ready.Reason, f.kubectl(f.key.Namespace, "edit", "rpol", policy.Name))
 	case covering != nil && covering.Policy() == "":
 		return link("policy", OK, "RegistrationPolicy %s selects the pod, and yields to InstanceRegistration %s.", policy.Name, covering.Name)
 	default:
 		return link("policy", OK, "RegistrationPolicy %s selects the pod.", policy.Name)
+	}
+}
+
+func protectedLink(policy *v1alpha1.RegistrationPolicy) Link {
+	const name = "protected"
+	switch protected := cli.Condition(policy.Status.Conditions, v1alpha1.ConditionProtected); protected.Status {
+	case metav1.ConditionTrue:
+		return link(name, OK, "%s", protected.Message)
+	case metav1.ConditionFalse:
+		return link(name, Warning, "%s", protected.Message).because(protected.Reason, "")
+	default:
+		return link(name, Unknown, "The controller has yet to judge RegistrationPolicy %s.", policy.Name)
 	}
 }
 

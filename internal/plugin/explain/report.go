@@ -79,14 +79,12 @@ var marks = map[State]cli.Cell{
 	Unknown: {Text: "unknown", Colour: cli.Faint},
 }
 
-func (r *Report) print(out *cli.Terminal, wide bool) {
+func (r *Report) print(out *cli.Terminal) {
 	out.Linef("%s", r.Summary)
 	out.Linef("")
 	rows := rowsOf(r.Links)
 	for _, listing := range r.Listings {
-		if wide || len(r.Listings) > 1 {
-			rows = append(rows, nil, cli.Cells("", "", "service", listing.heading()))
-		}
+		rows = append(rows, nil, cli.Cells("", "", "service", listing.heading()))
 		rows = append(rows, rowsOf(listing.Links)...)
 	}
 	out.Table(rows)
@@ -97,7 +95,8 @@ func (l *Listing) heading() string {
 	if l.Registration == "" {
 		source = "policy " + l.Policy
 	}
-	return fmt.Sprintf("%s (namespace %s, group %s, cluster %s), by %s", l.Nacos.Service, l.Nacos.Namespace, l.Nacos.Group, l.Nacos.Cluster, source)
+	return fmt.Sprintf("%s (namespace %s, group %s, cluster %s) on server %s, by %s",
+		l.Nacos.Service, l.Nacos.Namespace, l.Nacos.Group, l.Nacos.Cluster, l.Nacos.Server, source)
 }
 
 func rowsOf(links []Link) (rows [][]cli.Cell) {

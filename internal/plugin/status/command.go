@@ -26,7 +26,7 @@ func NewCommand(session *cli.Session) *cobra.Command {
 	}
 	scope.AddFlags(cmd)
 	format.AddFlag(cmd, cli.JSON, cli.YAML, cli.Wide)
-	cmd.Flags().BoolVar(&check, "check", false, "Exit with 1 unless there are registrations, all are listed, and no server of theirs or the controller is down.")
+	cmd.Flags().BoolVar(&check, "check", false, "Exit with 1 unless there are registrations, all are listed, no policy is unready or unprotected, and no server of theirs or the controller is down.")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		report, err := read(cmd.Context(), session, &scope)
 		if err != nil {
@@ -56,6 +56,9 @@ func read(ctx context.Context, session *cli.Session, scope *cli.Scope) (*Report,
 		return nil, err
 	}
 	report := summarise(registrations, servers, hidden)
+	if report.PolicyProblems, err = policyProblems(ctx, session, scope, registrations); err != nil && !apierrors.IsForbidden(err) {
+		return nil, err
+	}
 	if hidden {
 		report.Controller = liveness.Unreadable
 		return report, nil

@@ -33,6 +33,10 @@ func (r *Report) print(session *cli.Session, allNamespaces, wide bool) {
 	if len(r.Servers) > 0 {
 		session.Out.Table(r.serverRows(wide))
 	}
+	if len(r.PolicyProblems) > 0 {
+		session.Out.Linef("")
+		session.Out.Table(r.policyRows(allNamespaces))
+	}
 	if r.Controller.State == liveness.Stopped {
 		session.Err.Linef("Warning: %s All of this may be out of date.", r.Controller.Message)
 	}

@@ -17,6 +17,8 @@ type Report struct {
 	Services   []*Service          `json:"services"`
 	Servers    []Server            `json:"servers"`
 	Controller liveness.Controller `json:"controller"`
+	// PolicyProblems are the policies' Ready and Protected conditions that are False.
+	PolicyProblems []PolicyProblem `json:"policyProblems,omitempty"`
 }
 
 // Service counts the registrations of one Nacos service, over all its clusters.
@@ -120,7 +122,7 @@ func (r *Report) server(name string) Server {
 }
 
 func (r *Report) healthy() bool {
-	return len(r.Services) > 0 && r.Controller.State != liveness.Stopped && !slices.ContainsFunc(r.Services, func(s *Service) bool {
+	return len(r.Services) > 0 && len(r.PolicyProblems) == 0 && r.Controller.State != liveness.Stopped && !slices.ContainsFunc(r.Services, func(s *Service) bool {
 		return s.Waiting+s.Terminated+s.Unlisted+s.Outdated > 0 || r.server(s.Server).Ready == metav1.ConditionFalse
 	})
 }

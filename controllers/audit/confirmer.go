@@ -1,0 +1,74 @@
+package audit
+
+import (
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
+	"nacos-registrar.dev/nacos-registrar/controllers/lease"
+	"nacos-registrar.dev/nacos-registrar/controllers/server"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+)
+
+const (
+	// ConfirmInterval is the least time between two lists of a service for which gates wait.
+	ConfirmInterval = 250 * time.Millisecond
+	// confirmTimeout ends a list that hangs before the acknowledgement is due to stand in for it.
+	confirmTimeout = 4 * time.Second
+)
+
+// Confirmer returns a reconciler that lists a service until it shows every entry for which a gate waits.
+// It has a queue and a pace of its own, so that no pod's start waits behind the routine lists.
+func (a *Auditor) Confirmer() reconcile.TypedFunc[server.Service] {
+	pace := rate.NewLimiter(4*listsPerSecond, listsPerSecond)
+	return func(ctx context.Context, service server.Service) (reconcile.Result, error) {
+		holdings := a.Keeper.Holdings(service)
+		awaited := slices.DeleteFunc(holdings, func(holding lease.Holding) bool { return !holding.Awaited })
+		if len(awaited) == 0 {
+			return reconcile.Result{}, nil
+		}
+		if err := pace.Wait(ctx); err != nil {
+			return reconcile.Result{}, err
+		}
+		waited, done := a.confirm(ctx, service, awaited)
+		if done {
+			return reconcile.Result{}, nil
+		}
+		// An entry that has not appeared for a while is in no hurry to.
+		return reconcile.Result{RequeueAfter: kube.Rest(max(ConfirmInterval, min(waited/5, secondLook)), len(holdings))}, nil
+	}
+}
+
+// confirm lists once. Unless all entries are callable, it returns how long the youngest of the rest has waited.
+func (a *Auditor) confirm(ctx context.Context, service server.Service, awaited []lease.Holding) (waited time.Duration, done bool) {
+	ctx, cancel := context.WithTimeout(ctx, confirmTimeout)
+	defer cancel()
+	client := a.Servers.Get(service.Server).Client()
+	if client == nil {
+		return 0, false
+	}
+	entries, err := client.List(ctx, service.Service)
+	shown := byAddress(entries)
+	waited, done = math.MaxInt64, true
+	for _, holding := range awaited {
+		here, sight := shown[holding.Entry.Address], lifecycle.Unseen
+		if err != nil {
+			sight = lifecycle.Unlistable
+		} else if slices.ContainsFunc(here, func(entry nacos.Entry) bool { return entry.Healthy && sameWeight(entry, holding.Entry) }) {
+			sight = lifecycle.Callable
+		}
+		if sight != lifecycle.Callable {
+			waited, done = min(waited, time.Since(holding.Since)), false
+		} else if compare(holding.Entry, a.Keeper.Installation, here) == listed {
+			a.Keeper.Report(holding, listed) // It is stored by the same write as the phase.
+		}
+		a.Keeper.ReportSight(holding, sight)
+	}
+	return waited, done
+}

@@ -1,0 +1,112 @@
+package policy
+
+import (
+	"context"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
+	"nacos-registrar.dev/nacos-registrar/controllers/pods"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
+	"nacos-registrar.dev/nacos-registrar/internal/metrics"
+)
+
+// tally is a policy's counts, with the pods that are in trouble.
+type tally struct {
+	v1alpha1.RegistrationPolicyStatus
+	invalid                                  error
+	rejected, blocked, outdated, conflicting trouble
+	// exposed has the pods that can lose requests, by reason. exposures has those reasons as they were found.
+	exposed   map[string]*trouble
+	exposures []string
+}
+
+// trouble counts pods, and keeps the first one's story.
+type trouble struct {
+	pods  int
+	first string
+}
+
+func (t *trouble) add(pod, why string) {
+	if t.pods++; t.pods == 1 {
+		t.first = fmt.Sprintf("Pod %s: %.600s", pod, why)
+	}
+}
+
+func (t *tally) expose(pod string, cause lifecycle.Cause) {
+	if t.exposed[cause.Reason] == nil {
+		t.exposed[cause.Reason], t.exposures = &trouble{}, append(t.exposures, cause.Reason)
+	}
+	t.exposed[cause.Reason].add(pod, cause.Message)
+}
+
+func (w *StatusWriter) count(ctx context.Context, policy *v1alpha1.RegistrationPolicy) (*tally, error) {
+	members, rejections, invalid := w.Index.members(client.ObjectKeyFromObject(policy))
+	t := &tally{invalid: invalid, exposed: map[string]*trouble{}}
+	for _, pod := range members {
+		registrations, err := kube.RegistrationsOf(ctx, w.Client, pod.Key())
+		if err != nil {
+			return nil, err
+		}
+		t.addPod(policy, pod, RegistrationFor(policy, pod, registrations))
+		if why := rejections[pod.Name]; why != "" {
+			t.rejected.add(pod.Name, why)
+		}
+	}
+	return t, nil
+}
+
+func (t *tally) addPod(policy *v1alpha1.RegistrationPolicy, pod *pods.Pod, registration *v1alpha1.InstanceRegistration) {
+	if t.Matched++; registration == nil && !lifecycle.Registers(policy, pod) {
+		t.SelfRegistered++
+		t.expose(pod.Name, lifecycle.SelfRegistered(policy.Spec.SelfRegistration))
+		return
+	}
+	if !pod.Gated {
+		t.WithoutGate++
+	}
+	for _, cause := range lifecycle.PodExposures(&policy.Spec, pod) {
+		t.expose(pod.Name, cause)
+	}
+	if registration == nil {
+		t.Waiting++
+		return
+	}
+	status := &registration.Status
+	ready, listed, edit := condition(status, v1alpha1.ConditionReady), condition(status, v1alpha1.ConditionListed), condition(status, v1alpha1.ConditionUpToDate)
+	switch status.Phase {
+	case v1alpha1.PhaseRegistered:
+		t.Registered++
+		if template := &policy.Spec.Template; registration.Spec.Mode != template.Mode && registration.Spec.Nacos == template.Nacos {
+			t.conflicting.add(pod.Name, "")
+		}
+		if !status.Pod.Leased && listed.Status == metav1.ConditionFalse {
+			t.blocked.add(pod.Name, listed.Message)
+		}
+	case v1alpha1.PhaseTerminated:
+		if t.Terminated++; !status.Pod.Leased {
+			t.blocked.add(pod.Name, ready.Message) // Its first registration failed, and so may any other's.
+		}
+	default:
+		if t.Waiting++; metrics.Blocks(ready.Reason) {
+			t.blocked.add(pod.Name, ready.Message)
+		}
+	}
+	if listed.Reason == v1alpha1.ReasonDuplicate {
+		t.expose(pod.Name, lifecycle.Cause{Reason: listed.Reason, Message: listed.Message})
+	}
+	if edit.Reason == v1alpha1.ReasonEditRefused {
+		t.outdated.add(pod.Name, edit.Message)
+	}
+}
+
+func condition(status *v1alpha1.InstanceRegistrationStatus, conditionType string) metav1.Condition {
+	if found := meta.FindStatusCondition(status.Conditions, conditionType); found != nil {
+		return *found
+	}
+	return metav1.Condition{}
+}

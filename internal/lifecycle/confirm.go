@@ -1,0 +1,39 @@
+package lifecycle
+
+import (
+	"time"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+)
+
+const (
+	// usualListLag is how long the status waits for a list, so that one write is usually enough.
+	usualListLag = 2 * time.Second
+	// listPatience is when the acknowledgement has to do, if Nacos will not list.
+	listPatience = 5 * time.Second
+	// restPeriod outlasts Nacos's memory of an address: 60 s, and up to 5 s more until its cleaner runs.
+	restPeriod = 80 * time.Second
+)
+
+var resting = Because(v1alpha1.ReasonAddressResting,
+	"Nacos keeps this address offline, or at another weight, as it was set for an earlier pod. "+
+		"The address stays deregistered for %s, so that Nacos forgets that, and is then registered again.", restPeriod)
+
+// confirm lets a pod's first lease count for its gate once callers can use the entry. An acknowledgement
+// does not prove that, since Nacos applies what was set for an address to whoever registers it next.
+func (d *Decision) confirm(f Facts, now time.Time) {
+	if d.Standing == Resting && d.Stage < Unleased && !d.wait(d.FailedAt.Add(restPeriod), now) {
+		d.Standing = Normal
+	}
+	if d.Stage != Leased || d.Pod.Leased || d.Standing == Resting || f.Held.Drift == Foreign {
+		return
+	}
+	switch held := f.Held; {
+	case !f.GateClosed, held.Sight == Callable, held.Sight == Unlistable && !d.wait(held.LeasedAt.Add(listPatience), now):
+		d.Pod.Leased = true
+	case held.Sight == Hidden:
+		d.Standing, d.FailedAt = Resting, now
+	default:
+		d.AwaitList, d.Settling = true, d.wait(held.LeasedAt.Add(usualListLag), now)
+	}
+}

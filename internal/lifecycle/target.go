@@ -1,0 +1,115 @@
+package lifecycle
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"net/netip"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/pods"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+)
+
+// Target is what has been found of the service that a policy names.
+type Target struct {
+	// Obstacle is why no new pod could be listed where its callers look.
+	Obstacle Cause
+	// Verified says whether Replace may go ahead. It is absent under any other selfRegistration.
+	Verified Cause
+	// Shared and Differs are exposures.
+	Shared, Differs Cause
+}
+
+// MayReplace reports whether Replace is known not to move the service.
+func (t *Target) MayReplace() bool {
+	return t.Verified.Reason == v1alpha1.ReasonTargetSeen || t.Verified.Reason == v1alpha1.ReasonNothingToCompare
+}
+
+// Problem is why the policy is not Ready.
+func (t *Target) Problem() Cause {
+	if t.MayReplace() {
+		return t.Obstacle
+	}
+	return cmp.Or(t.Obstacle, t.Verified)
+}
+
+// VerifiedCondition is the condition that the webhook obeys.
+func (t *Target) VerifiedCondition(generation int64) metav1.Condition {
+	status := metav1.ConditionFalse
+	if t.MayReplace() {
+		status = metav1.ConditionTrue
+	}
+	return t.Verified.Condition(v1alpha1.ConditionTargetVerified, status, generation)
+}
+
+// Verify compares the ready pods that register themselves with a list of the target. t.Verified must be
+// the last verdict on this generation of the policy, if there is one. unlisted is why there is no list.
+func (t *Target) Verify(spec *v1alpha1.RegistrationPolicySpec, selfRegistered []*pods.Pod, entries []nacos.Entry, unlisted string) {
+	shown := map[netip.AddrPort]nacos.Entry{}
+	for _, entry := range entries {
+		if ip, err := netip.ParseAddr(entry.IP); err == nil && entry.Metadata[nacos.InstallationKey] == "" {
+			shown[netip.AddrPortFrom(ip, uint16(entry.Port))] = entry
+		}
+	}
+	seen := false
+	for _, pod := range selfRegistered {
+		address, _ := Address(spec.Template.Endpoint, pod)
+		if entry, found := shown[address]; found {
+			seen, t.Differs = true, cmp.Or(t.Differs, differences(spec, pod, entry))
+		}
+	}
+	switch {
+	case t.Verified.Reason == v1alpha1.ReasonTargetSeen, t.Obstacle.Present() && t.MayReplace():
+	case t.Obstacle.Present() && t.Verified.Reason != v1alpha1.ReasonTargetMismatch:
+		t.Verified = t.Obstacle
+	case seen && !t.Obstacle.Present():
+		t.Verified = Because(v1alpha1.ReasonTargetSeen, "Nacos lists a pod that registers itself just where the policy will list new pods.")
+	case len(selfRegistered) > 0:
+		t.Verified = mismatch(&spec.Template.Listing, selfRegistered[0], unlisted)
+	case t.Verified.Reason != v1alpha1.ReasonTargetMismatch: // A mismatch outlives its pods, as under the strategy Recreate.
+		t.Verified = Because(v1alpha1.ReasonNothingToCompare, "No ready pod registers itself, so Replace cannot move the service.")
+	}
+}
+
+func mismatch(listing *v1alpha1.Listing, pod *pods.Pod, unlisted string) Cause {
+	target, fix := listing.Nacos, "Correct spec.template.nacos and endpoint.port; kubectl nacos init --nacos-url finds the right values."
+	if unlisted != "" {
+		fix = "The list failed: " + unlisted + "."
+	}
+	return Because(v1alpha1.ReasonTargetMismatch,
+		"Nothing is replaced, because Nacos does not list pod %s, which registers itself, at port %s in service %q (namespace %s, group %s, cluster %s). %s",
+		pod.Name, listing.Endpoint.Port.String(), target.Service, target.Namespace, target.Group, target.Cluster, fix)
+}
+
+// differences names keys but no values, since those may be secret, and more people can read a status.
+func differences(spec *v1alpha1.RegistrationPolicySpec, pod *pods.Pod, entry nacos.Entry) Cause {
+	weight := 1.0
+	if spec.Template.Weight != nil {
+		weight = *spec.Template.Weight
+	}
+	if math.Abs(entry.Weight-weight) > 0.01 && !pod.AnnotationSet.Has(v1alpha1.WeightAnnotation) {
+		return Because(v1alpha1.ReasonValuesDiffer, "Pod %s registers itself with weight %g, but new pods get %g. Correct spec.template.weight.", pod.Name, entry.Weight, weight)
+	}
+	lost := slices.DeleteFunc(slices.Sorted(maps.Keys(entry.Metadata)), func(key string) bool {
+		// Spring publishes each pod's own IPv6 address, and an empty value where there is none.
+		return nacos.IsReservedKey(key) || key == "IPv6" || spec.Template.Metadata[key] == entry.Metadata[key] ||
+			slices.ContainsFunc(spec.MetadataFrom, func(source v1alpha1.MetadataSource) bool { return source.Key == key })
+	})
+	if len(lost) == 0 {
+		return Cause{}
+	}
+	return Because(v1alpha1.ReasonValuesDiffer,
+		"Pod %s registers itself with metadata that new pods will lack or have another value for: %.64q. Add it to spec.template.metadata, or to spec.metadataFrom.",
+		pod.Name, lost[:min(len(lost), 8)])
+}
+
+// ModeConflict is for a service whose instances are of another mode than a policy's.
+func ModeConflict(mode v1alpha1.Mode) Cause {
+	return Because(v1alpha1.ReasonModeConflict,
+		"spec.template.mode is %s, but the service has instances of the other mode, and Nacos 2 and later refuse to mix them. A rollout cannot change the mode. "+
+			"Set it back; or move to another service name; or stop all pods, wait three minutes until Nacos has dropped the empty service, and start them again.", mode)
+}
