@@ -26,11 +26,22 @@ type accounts struct {
 
 type user struct {
 	password string
-	guest    bool
+	rights
+}
+
+// rights are everything unless a field is set.
+type rights struct {
+	guest bool
+	// namespace is the only one that the user may read and write.
+	namespace string
+}
+
+func (r rights) reach(namespace string) bool {
+	return !r.guest && (r.namespace == "" || r.namespace == namespace)
 }
 
 type grant struct {
-	guest   bool
+	rights
 	expires time.Time
 }
 
@@ -42,7 +53,7 @@ func newAccounts() accounts {
 func (s *Server) SetPassword(name, password string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.auth.users[name] = user{password: password, guest: s.auth.users[name].guest}
+	s.auth.users[name] = user{password: password, rights: s.auth.users[name].rights}
 }
 
 // SetAccessTokens replaces the fixed tokens that the server takes.
@@ -85,14 +96,14 @@ func (s *Server) login(r *Request) response {
 		TokenTTL    int64  `json:"tokenTtl"`
 		GlobalAdmin bool   `json:"globalAdmin"`
 		Username    string `json:"username,omitempty"`
-	}{TokenPrefix + rand.Text(), int64(ttl / time.Second), !account.guest && s.flavour != RNacos088, name}
+	}{TokenPrefix + rand.Text(), int64(ttl / time.Second), account.rights == rights{} && s.flavour != RNacos088, name}
 	switch {
 	case s.flavour == Nacos142:
 		granted.Username = ""
 	case s.flavour == Nacos231 && !s.auth.required:
 		granted.AccessToken, granted.TokenTTL = "AUTH_DISABLED", s.now().Add(ttl).Unix()
 	}
-	s.auth.grants[granted.AccessToken] = grant{guest: account.guest, expires: s.now().Add(ttl)}
+	s.auth.grants[granted.AccessToken] = grant{rights: account.rights, expires: s.now().Add(ttl)}
 	return object(http.StatusOK, granted)
 }
 
@@ -134,7 +145,7 @@ func (s *Server) denial(r *Request) string {
 		return tokenInvalid
 	case !s.now().Before(granted.expires):
 		return tokenExpired
-	case granted.guest && s.flavour != RNacos088:
+	case !granted.reach(r.Service.Namespace) && s.flavour != RNacos088:
 		return noRights
 	}
 	return ""

@@ -36,7 +36,15 @@ func WithUser(name, password string) Option {
 func WithGuest(name, password string) Option {
 	return func(s *Server) {
 		s.auth.required = true
-		s.auth.users[name] = user{password: password, guest: true}
+		s.auth.users[name] = user{password: password, rights: rights{guest: true}}
+	}
+}
+
+// WithTenant demands authentication, and adds a user who has rights on one namespace only.
+func WithTenant(name, password, namespace string) Option {
+	return func(s *Server) {
+		s.auth.required = true
+		s.auth.users[name] = user{password: password, rights: rights{namespace: namespace}}
 	}
 }
 

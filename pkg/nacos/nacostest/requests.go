@@ -85,6 +85,9 @@ var calls = map[string]call{
 	"GET /v3/admin/ns/instance":         {op: nacos.OpHeartbeat, v3: true, handle: (*Server).detail, admin: true},
 	"GET /v1/console/namespaces":        {handle: (*Server).listNamespaces, successor: "GET /v3/admin/core/namespace/list", admin: true},
 	"GET /v3/admin/core/namespace/list": {v3: true, handle: (*Server).listNamespaces, admin: true},
+	"GET /v1/ns/catalog/services":       {handle: (*Server).catalog, successor: "GET /v3/admin/ns/service/list", admin: true},
+	"GET /v3/admin/ns/service/list":     {v3: true, handle: (*Server).catalog, admin: true},
+	"GET /v1/ns/service/names":          {handle: (*Server).searchNames, successor: "GET /v3/admin/ns/service/list", admin: true},
 	"PUT /v3/admin/ns/instance":         {v3: true, handle: (*Server).update, admin: true},
 }
 
