@@ -8,6 +8,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -61,6 +62,23 @@ func (s *Session) Names(ctx context.Context, kind schema.GroupVersionKind, optio
 		}
 		return keys
 	}, options...)
+}
+
+// Objects reads the objects of any kind in a namespace, or with "" in all.
+func (s *Session) Objects(ctx context.Context, kind schema.GroupVersionKind, namespace string) ([]unstructured.Unstructured, error) {
+	var empty unstructured.UnstructuredList
+	empty.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	return list(ctx, s, &empty, func(l *unstructured.UnstructuredList) []unstructured.Unstructured { return l.Items }, client.InNamespace(namespace))
+}
+
+// Pods reads the pods of a namespace, or with "" of all.
+func (s *Session) Pods(ctx context.Context, namespace string) ([]corev1.Pod, error) {
+	return list(ctx, s, &corev1.PodList{}, func(l *corev1.PodList) []corev1.Pod { return l.Items }, client.InNamespace(namespace))
+}
+
+// ConfigMaps reads the ConfigMaps of a namespace, or with "" of all.
+func (s *Session) ConfigMaps(ctx context.Context, namespace string) ([]corev1.ConfigMap, error) {
+	return list(ctx, s, &corev1.ConfigMapList{}, func(l *corev1.ConfigMapList) []corev1.ConfigMap { return l.Items }, client.InNamespace(namespace))
 }
 
 // Servers reads every NacosServer.

@@ -1,116 +1,82 @@
 package scaffold
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/spf13/cobra"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"nacos-registrar.dev/nacos-registrar/internal/plugin/cli"
 )
 
-// kinds has the words by which kubectl knows each kind of workload.
-var kinds = map[string]string{
-	"deployment": "Deployment", "deployments": "Deployment", "deploy": "Deployment",
-	"statefulset": "StatefulSet", "statefulsets": "StatefulSet", "sts": "StatefulSet",
-	"daemonset": "DaemonSet", "daemonsets": "DaemonSet", "ds": "DaemonSet",
-}
-
-// workload is what a policy needs of one.
+// workload is anything with a pod template and a selector, and what init makes of it.
 type workload struct {
-	namespace, name string
-	selector        *metav1.LabelSelector
-	pod             corev1.PodSpec
+	kind, namespace, name string
+	selector              metav1.LabelSelector
+	matcher               labels.Selector
+	template              corev1.PodTemplateSpec
+	settings              settings
+
+	// A workload has drafts, or else the reason why it is skipped.
+	drafts  []draft
+	skipped error
+	notes   []string
 }
 
-func kindOf(word string) string { return kinds[strings.TrimSuffix(strings.ToLower(word), ".apps")] }
-
-func parseWorkload(arg string) (kind, name string, err error) {
-	word, name, _ := strings.Cut(arg, "/")
-	if kind = kindOf(word); kind == "" || len(validation.IsDNS1123Subdomain(name)) > 0 {
-		return "", "", errors.New("name one workload, as deployment/NAME, statefulset/NAME or daemonset/NAME")
+func newWorkload(object *unstructured.Unstructured) *workload {
+	w := &workload{kind: strings.ToLower(object.GetKind()), namespace: object.GetNamespace(), name: object.GetName()}
+	var shape struct {
+		Spec struct {
+			Selector metav1.LabelSelector   `json:"selector"`
+			Template corev1.PodTemplateSpec `json:"template"`
+		} `json:"spec"`
 	}
-	return kind, name, nil
+	unreadable := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &shape)
+	w.selector, w.template = shape.Spec.Selector, shape.Spec.Template
+	matcher, invalid := metav1.LabelSelectorAsSelector(&w.selector)
+	switch w.matcher = matcher; {
+	case isJob(object.GroupVersionKind()):
+		w.skipped = errJob
+	case unreadable != nil || len(w.template.Spec.Containers) == 0:
+		w.skipped = errors.New("it has no pod template in spec.template")
+	case invalid != nil || matcher.Empty():
+		w.skipped = errors.New("it has no label selector in spec.selector")
+	}
+	return w
 }
 
-func readWorkload(ctx context.Context, session *cli.Session, kind, name string) (workload, error) {
-	namespace, err := session.Namespace()
+func (w *workload) String() string { return w.kind + "/" + w.name }
+
+func (w *workload) notef(format string, args ...any) {
+	w.notes = append(w.notes, fmt.Sprintf(format, args...))
+}
+
+func (w *workload) skip(reason error) { w.drafts, w.notes, w.skipped = nil, nil, reason }
+
+// isSelectedBy reports whether a selector in a namespace picks the workload's pods.
+func (w *workload) isSelectedBy(namespace string, selector labels.Selector) bool {
+	return namespace == w.namespace && selector.Matches(labels.Set(w.template.Labels))
+}
+
+func readWorkload(ctx context.Context, session *cli.Session, namespace, arg string) (*workload, error) {
+	word, name, err := parseWorkload(arg)
 	if err != nil {
-		return workload{}, err
+		return nil, err
 	}
-	switch kind {
-	case "Deployment":
-		var object appsv1.Deployment
-		err := session.Get(ctx, namespace, name, &object)
-		return workload{namespace, name, object.Spec.Selector, object.Spec.Template.Spec}, err
-	case "StatefulSet":
-		var object appsv1.StatefulSet
-		err := session.Get(ctx, namespace, name, &object)
-		return workload{namespace, name, object.Spec.Selector, object.Spec.Template.Spec}, err
-	default:
-		var object appsv1.DaemonSet
-		err := session.Get(ctx, namespace, name, &object)
-		return workload{namespace, name, object.Spec.Selector, object.Spec.Template.Spec}, err
+	kind, err := resolveKind(session, word)
+	if err != nil {
+		return nil, err
 	}
-}
-
-// choosePort takes the wanted port, else the only one. A number need not be declared.
-func choosePort(wanted string, declared []corev1.ContainerPort) (intstr.IntOrString, error) {
-	number, err := strconv.ParseUint(wanted, 10, 16)
-	var tcp []string
-	otherProtocol := false
-	for _, port := range declared {
-		word := cmp.Or(port.Name, strconv.Itoa(int(port.ContainerPort)))
-		named := wanted == word || (err == nil && int32(number) == port.ContainerPort)
-		switch {
-		case port.Protocol != corev1.ProtocolTCP:
-			otherProtocol = otherProtocol || named
-		case named:
-			return intstr.Parse(wanted), nil
-		case !slices.Contains(tcp, word):
-			tcp = append(tcp, word)
-		}
+	var object unstructured.Unstructured
+	object.SetGroupVersionKind(kind)
+	if err := session.Get(ctx, namespace, name, &object); err != nil {
+		return nil, err
 	}
-	switch choices := strings.Join(tcp, ", "); {
-	case otherProtocol:
-		return intstr.IntOrString{}, fmt.Errorf("port %s is not TCP: give another --port", wanted)
-	case err == nil && number > 0:
-		return intstr.FromInt32(int32(number)), nil
-	case len(tcp) == 0:
-		return intstr.IntOrString{}, errors.New("the workload declares no TCP port: give --port a number from 1 to 65535")
-	case wanted != "":
-		return intstr.IntOrString{}, fmt.Errorf("the workload has no port %.80q: give --port one of %s, or a number from 1 to 65535", wanted, choices)
-	case len(tcp) > 1:
-		return intstr.IntOrString{}, fmt.Errorf("the workload has several ports (%s): choose one with --port", choices)
-	default:
-		return intstr.Parse(tcp[0]), nil
-	}
-}
-
-func completeWorkloads(session *cli.Session) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, args []string, word string) ([]cobra.Completion, cobra.ShellCompDirective) {
-		typed, _, slash := strings.Cut(word, "/")
-		switch {
-		case len(args) == 0 && !slash:
-			offers, directive := cli.Offer(word, "daemonset/", "deployment/", "statefulset/")
-			return offers, directive | cobra.ShellCompDirectiveNoSpace
-		case len(args) > 0 || kindOf(typed) == "":
-			return cli.Offer(word)
-		}
-		names := session.Candidates(cmd.Context(), appsv1.SchemeGroupVersion.WithKind(kindOf(typed)))
-		for i := range names {
-			names[i] = typed + "/" + names[i]
-		}
-		return cli.Offer(word, names...)
-	}
+	return newWorkload(&object), nil
 }

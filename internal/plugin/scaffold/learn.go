@@ -1,0 +1,142 @@
+package scaffold
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/plugin/cli"
+)
+
+// learn drafts one policy for each place at which Spring Cloud lists the workload's pods.
+func (o *options) learn(w *workload, d *directory, pods []corev1.Pod) ([]draft, error) {
+	running := runningPods(w, pods)
+	if len(running) == 0 {
+		return nil, errors.New("it has no running pod to look for in Nacos: start one, or leave out --nacos-url")
+	}
+	seen := d.sightings(running)
+	if len(seen) == 0 {
+		return nil, fmt.Errorf("its pods are not listed in the Nacos namespaces that were read (%s): name another with --nacos-namespace, or leave out --nacos-url", few(d.read))
+	}
+	chosen, err := o.choose(w, seen)
+	if err != nil {
+		return nil, err
+	}
+
+	byPlace := map[place][]sighting{}
+	for _, s := range chosen {
+		byPlace[s.place()] = append(byPlace[s.place()], s)
+	}
+	var drafts []draft
+	for _, at := range slices.SortedFunc(maps.Keys(byPlace), func(a, b place) int { return cmp.Compare(a.String(), b.String()) }) {
+		if countPods(byPlace[at]) < countPods(chosen) {
+			return nil, fmt.Errorf("its pods are not all listed alike, but as %s: let its rollout finish, or write a policy for each group of pods", placesOf(chosen))
+		}
+		drafts = append(drafts, draftAt(w, at, byPlace[at], cmp.Or(o.selfRegistration, v1alpha1.SelfRegistrationReplace)))
+	}
+	return drafts, nil
+}
+
+// choose keeps the entries that a policy can take over, or says why none is left.
+func (o *options) choose(w *workload, seen []sighting) ([]sighting, error) {
+	for _, filter := range []struct {
+		drops func(sighting) bool
+		// The formats take the places that were dropped: whenAll if nothing is left, else whenSome.
+		whenAll, whenSome string
+	}{
+		{drops: sighting.isOurs, whenAll: "the controller already lists its pods as %s"},
+		{
+			drops:   func(s sighting) bool { return !s.isCallable() },
+			whenAll: "its pods are offline or unhealthy in %s: run this again when callers can see them",
+		},
+		{
+			drops:    func(s sighting) bool { return !s.isSprings() },
+			whenAll:  "its pods are listed as %s by something other than Spring Cloud, such as Dubbo, whose registration a policy cannot turn off",
+			whenSome: "Left alone, because Spring Cloud did not register it: %s.",
+		},
+		{
+			drops:    func(s sighting) bool { return !o.wants(s) },
+			whenAll:  "its pods are listed only as %s: correct or leave out --service, --group, --nacos-cluster and --port",
+			whenSome: "The flags leave out %s. Replace turns that registration off too, so it needs a policy of its own.",
+		},
+	} {
+		kept := slices.DeleteFunc(slices.Clone(seen), filter.drops)
+		dropped := slices.DeleteFunc(seen, func(s sighting) bool { return !filter.drops(s) })
+		if len(kept) == 0 {
+			return nil, fmt.Errorf(filter.whenAll, placesOf(dropped))
+		}
+		if len(dropped) > 0 && filter.whenSome != "" {
+			w.notef(filter.whenSome, placesOf(dropped))
+		}
+		seen = kept
+	}
+	return seen, nil
+}
+
+// wants reports whether an entry fits the flags. They only choose, since callers would not follow a change.
+func (o *options) wants(s sighting) bool {
+	fits := func(flag, value string) bool { return flag == "" || flag == value }
+	named := slices.ContainsFunc(cli.Ports(&s.pod.Spec), func(p corev1.ContainerPort) bool { return p.Name == o.port && int(p.ContainerPort) == s.Port })
+	return fits(o.target.Service, s.Service.Name) && fits(o.target.Group, s.Service.Group) && fits(o.target.Cluster, s.Service.Cluster) &&
+		(named || fits(o.port, strconv.Itoa(s.Port)))
+}
+
+func draftAt(w *workload, at place, seen []sighting, selfRegistration v1alpha1.SelfRegistration) draft {
+	d := draft{selfRegistration: selfRegistration, Listing: v1alpha1.Listing{
+		Endpoint: v1alpha1.Endpoint{Port: intstr.Parse(strconv.Itoa(at.port))},
+		Nacos:    v1alpha1.NacosTarget{Namespace: at.Namespace, Group: at.Group, Service: at.Name, Cluster: at.Cluster},
+		Weight:   new(usualWeight(w, seen)),
+		Metadata: map[string]string{},
+	}}
+	if at.ipv6 {
+		d.Endpoint.IPFamily = corev1.IPv6Protocol
+	}
+	for _, s := range seen {
+		maps.Copy(d.Metadata, s.Metadata)
+	}
+	// Spring Cloud Alibaba adds the key IPv6 by itself, with an address of the pod or with nothing.
+	maps.DeleteFunc(d.Metadata, func(key, _ string) bool { return isReserved(key) || key == "IPv6" })
+	d.dropMetadata(w, "each pod has its own value", func(key, value string) bool {
+		return slices.ContainsFunc(seen, func(s sighting) bool { return s.Metadata[key] != value || s.describesPod(value) })
+	})
+	return d
+}
+
+// usualWeight is the one that most pods have. Of equals it takes the highest, since operators mostly lower a weight.
+func usualWeight(w *workload, seen []sighting) float64 {
+	counts := map[float64]int{}
+	for _, s := range seen {
+		counts[s.Weight]++
+	}
+	usual := slices.MaxFunc(slices.Collect(maps.Keys(counts)), func(a, b float64) int { return cmp.Or(counts[a]-counts[b], cmp.Compare(a, b)) })
+	if len(counts) > 1 {
+		w.notef("Its pods have different weights. Took %g, which %d of %d have.", usual, counts[usual], len(seen))
+	} else if usual == 0 {
+		w.notef("Its weight is 0, so callers send it nothing.")
+	}
+	return usual
+}
+
+func countPods(seen []sighting) int {
+	pods := sets.New[*corev1.Pod]()
+	for _, s := range seen {
+		pods.Insert(s.pod)
+	}
+	return pods.Len()
+}
+
+func placesOf(seen []sighting) string {
+	places := sets.New[string]()
+	for _, s := range seen {
+		places.Insert(s.place().String())
+	}
+	return few(sets.List(places))
+}

@@ -1,0 +1,135 @@
+package scaffold
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/plugin/cli"
+)
+
+// plan is one run of init: what it read, and what it will print.
+type plan struct {
+	*options
+	session *cli.Session
+	// namespace is "" for all.
+	namespace string
+
+	pods      []corev1.Pod
+	existing  []v1alpha1.RegistrationPolicy
+	workloads []*workload
+	policies  []v1alpha1.RegistrationPolicy
+	// notes are about no workload in particular.
+	notes []string
+}
+
+func (o *options) plan(ctx context.Context, session *cli.Session, arg string) (*plan, error) {
+	namespace, err := o.scope.Namespace(session)
+	if err != nil {
+		return nil, err
+	}
+	p := &plan{options: o, session: session, namespace: namespace}
+	if err := p.readWorkloads(ctx, arg); err != nil {
+		return nil, err
+	}
+	p.readSettings(ctx)
+	if err := p.draft(ctx); err != nil {
+		return nil, err
+	}
+	skipOverlapping(p.workloads)
+	p.policies = o.policiesFor(p.workloads, p.existing)
+	return p, nil
+}
+
+func (p *plan) readWorkloads(ctx context.Context, arg string) (err error) {
+	if p.all || p.nacosURL != "" {
+		if p.pods, err = p.session.Pods(ctx, p.namespace); err != nil {
+			return err
+		}
+	}
+	if !p.all {
+		w, err := readWorkload(ctx, p.session, p.namespace, arg)
+		p.workloads = []*workload{w}
+		return err
+	}
+	found, err := surveyWorkloads(ctx, p.session, p.namespace, p.pods)
+	if err != nil {
+		return err
+	}
+	p.workloads, p.notes = found.workloads, found.notes
+	if p.existing, err = p.session.Policies(ctx, p.namespace); err != nil {
+		p.notef("Could not check for policies that exist: %s.", p.session.Plain(err))
+	}
+	skipCovered(p.workloads, p.existing)
+	for _, w := range p.workloads {
+		if w.isInfrastructure() {
+			w.skip(errors.New("the controller needs it in order to run"))
+		}
+	}
+	return nil
+}
+
+func (w *workload) isInfrastructure() bool {
+	return w.namespace == metav1.NamespaceSystem || w.template.Labels["app.kubernetes.io/name"] == "nacos-registrar"
+}
+
+// readSettings lists the ConfigMaps once, and only if a workload takes variables from one.
+func (p *plan) readSettings(ctx context.Context) {
+	data := sync.OnceValue(func() map[types.NamespacedName]map[string]string {
+		all, err := p.session.ConfigMaps(ctx, p.namespace)
+		if err != nil {
+			p.notef("Settings in ConfigMaps were not read: %s.", p.session.Plain(err))
+		}
+		byName := map[types.NamespacedName]map[string]string{}
+		for i := range all {
+			byName[types.NamespacedName{Namespace: all[i].Namespace, Name: all[i].Name}] = all[i].Data
+		}
+		return byName
+	})
+	for _, w := range p.candidates() {
+		w.settings = settingsOf(&w.template.Spec, func(name string) map[string]string {
+			return data()[types.NamespacedName{Namespace: w.namespace, Name: name}]
+		})
+	}
+}
+
+func (p *plan) draft(ctx context.Context) error {
+	draftsFor := p.guess
+	if p.nacosURL != "" {
+		listed, err := p.readDirectory(ctx, p.workloads)
+		if err != nil {
+			return err
+		}
+		if len(listed.refused) > 0 {
+			p.notef("The login may not read these Nacos namespaces, so they were left out: %s.", few(listed.refused))
+		}
+		draftsFor = func(w *workload) ([]draft, error) { return p.learn(w, listed, p.pods) }
+	}
+	for _, w := range p.candidates() {
+		var err error
+		w.drafts, err = draftsFor(w)
+		for i := 0; err == nil && i < len(w.drafts); i++ {
+			err = w.drafts[i].validate()
+		}
+		if err != nil {
+			w.skip(err)
+		}
+	}
+	return nil
+}
+
+// candidates are the workloads that have not been skipped so far.
+func (p *plan) candidates() []*workload {
+	return slices.DeleteFunc(slices.Clone(p.workloads), func(w *workload) bool { return w.skipped != nil })
+}
+
+func (p *plan) notef(format string, args ...any) {
+	p.notes = append(p.notes, fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,86 @@
+package scaffold
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/pods"
+	"nacos-registrar.dev/nacos-registrar/internal/plugin/cli"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+)
+
+// sighting is an entry at a pod's address.
+type sighting struct {
+	nacos.CatalogEntry
+	pod  *corev1.Pod
+	ipv6 bool
+}
+
+// place is what all pods under one policy have in common.
+type place struct {
+	nacos.Service
+	port int
+	ipv6 bool
+}
+
+func (s sighting) place() place { return place{s.Service, s.Port, s.ipv6} }
+
+func (p place) String() string {
+	return fmt.Sprintf("%.100s (namespace %s, group %.128s, cluster %.64s, port %d)", p.Name, p.Namespace, p.Group, p.Cluster, p.port)
+}
+
+// runningPods leaves out those whose address may be another pod's by now, and those that no policy lists.
+func runningPods(w *workload, all []corev1.Pod) (running []*corev1.Pod) {
+	for i := range all {
+		pod := &all[i]
+		over := pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+		if pod.Namespace == w.namespace && !over && pod.Status.PodIP != "" && w.matcher.Matches(labels.Set(pod.Labels)) && !pods.OfJob(pod) {
+			running = append(running, pod)
+		}
+	}
+	return running
+}
+
+func (d *directory) sightings(running []*corev1.Pod) (seen []sighting) {
+	for _, pod := range running {
+		for _, ip := range pod.Status.PodIPs {
+			address, _ := netip.ParseAddr(ip.IP) // Nothing is listed at the zero address.
+			for _, entry := range d.entries[address] {
+				// On the host's network the address is shared, and only the port tells whose entry it is.
+				if !pod.Spec.HostNetwork || declares(&pod.Spec, entry.Port) {
+					seen = append(seen, sighting{entry, pod, address.Is6()})
+				}
+			}
+		}
+	}
+	return seen
+}
+
+func declares(pod *corev1.PodSpec, port int) bool {
+	return slices.ContainsFunc(cli.Ports(pod), func(p corev1.ContainerPort) bool { return int(p.ContainerPort) == port })
+}
+
+func (s sighting) isOurs() bool { return s.Metadata[nacos.InstallationKey] != "" }
+
+func (s sighting) isSprings() bool {
+	return s.Metadata[nacos.RegisterSourceKey] == v1alpha1.RegisterSourceSpringCloud
+}
+
+// isCallable is false for an entry that an earlier pod left at the address, or that an operator has hidden.
+func (s sighting) isCallable() bool { return s.Healthy && !s.Offline }
+
+// describesPod reports whether a metadata value would be wrong for the next pod.
+func (s sighting) describesPod(value string) bool {
+	own := []string{s.pod.Name, string(s.pod.UID), s.pod.Status.HostIP}
+	for _, ip := range s.pod.Status.PodIPs {
+		own = append(own, ip.IP)
+	}
+	return (value != "" && value == s.pod.Spec.NodeName) ||
+		slices.ContainsFunc(own, func(part string) bool { return part != "" && strings.Contains(value, part) })
+}
