@@ -20,10 +20,10 @@ type story struct {
 	nacos *nacostest.Server
 }
 
-func tell(t *testing.T, name string, script func(*story)) {
+func tell(t *testing.T, name string, script func(*story), options ...nacostest.Option) {
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
-			s := &story{t: t, nacos: nacostest.New()}
+			s := &story{t: t, nacos: nacostest.New(options...)}
 			defer s.nacos.Close()
 			api := newFakeAPI()
 			must(t, api.create(testenv.NewServer("default", s.nacos.URL)))
@@ -66,29 +66,35 @@ func listingIn(service string) v1alpha1.Listing {
 }
 
 // addPod creates a serving pod that a policy named after its namespace would select.
-func (s *story) addPod(namespace, name, ip string) *corev1.Pod {
+func (s *story) addPod(namespace, name, ip string, edits ...func(*corev1.Pod)) *corev1.Pod {
 	pod := testenv.NewPod(namespace, name)
 	pod.Labels = map[string]string{"app": namespace}
 	report(pod, ip, true)
-	must(s.t, s.api.create(pod))
+	must(s.t, s.api.create(edited(pod, edits)))
 	return pod
 }
 
 func (s *story) addRegistration(pod *corev1.Pod, edits ...func(*v1alpha1.InstanceRegistration)) *v1alpha1.InstanceRegistration {
 	registration := testenv.NewRegistration(pod, "default", modelService.Name)
 	registration.Spec.Listing = listingIn(modelService.Name)
-	for _, edit := range edits {
-		edit(registration)
-	}
-	must(s.t, s.api.create(registration))
+	must(s.t, s.api.create(edited(registration, edits)))
 	return registration
 }
 
-func (s *story) addPolicy(namespace, name string) *v1alpha1.RegistrationPolicy {
+func (s *story) addPolicy(namespace, name string, edits ...func(*v1alpha1.RegistrationPolicy)) *v1alpha1.RegistrationPolicy {
 	policy := testenv.NewPolicy(namespace, "default", namespace, v1alpha1.RecoveryAutomatic)
 	policy.Name, policy.Spec.Template.Listing = name, listingIn(name)
-	must(s.t, s.api.create(policy))
+	must(s.t, s.api.create(edited(policy, edits)))
 	return policy
+}
+
+func edited[T any](object T, edits []func(T)) T {
+	for _, edit := range edits {
+		if edit != nil {
+			edit(object)
+		}
+	}
+	return object
 }
 
 func latest[T any, P pointerTo[T]](s *story, object P) P {

@@ -141,6 +141,12 @@ var reasonCases = map[string]reasonCase{
 		return withSpec(func(spec *v1alpha1.InstanceRegistrationSpec) { spec.Mode = v1alpha1.ModePersistent })(s)
 	}},
 	v1alpha1.ReasonRegistering: {arrange: withFault(nacos.OpRegister, nacostest.Hang())},
+	v1alpha1.ReasonAddressResting: {arrange: func(s *scene) *registration {
+		s.nacos.Add(nacostest.Instance{Service: s.Service(), IP: ip, Port: testenv.Port, Weight: 1})
+		s.nacos.SetOffline(s.Service(), ip, testenv.Port, true)
+		s.nacos.Remove(s.Service(), ip, testenv.Port)
+		return plain(s)
+	}},
 
 	v1alpha1.ReasonAccessDenied: {link: "access", mend: "spec.access", server: `{"access":[]}`, arrange: plain},
 	v1alpha1.ReasonServerNotFound: {link: "server", mend: "kubectl get nacosservers", arrange: withSpec(func(spec *v1alpha1.InstanceRegistrationSpec) {
@@ -161,7 +167,7 @@ var reasonCases = map[string]reasonCase{
 		return withSecret(map[string]string{"username": "shop", "password": "wrong"})(s)
 	}},
 
-	v1alpha1.ReasonUnauthorized: {link: "lease", mend: "kubectl nacos recover a -n scene-", arrange: withFault(nacos.OpHeartbeat, nacostest.Fail(http.StatusForbidden))},
+	v1alpha1.ReasonUnauthorized: {link: "lease", mend: "If public is the wrong Nacos namespace", arrange: withFault(nacos.OpHeartbeat, nacostest.Fail(http.StatusForbidden))},
 	v1alpha1.ReasonUnavailable:  {link: "lease", mend: "kubectl nacos recover a -n scene-", arrange: withFault(nacos.OpRegister, nacostest.LoseReply())},
 	v1alpha1.ReasonInvalid:      {link: "lease", mend: "kubectl nacos recover a -n scene-", arrange: withFault(nacos.OpHeartbeat, nacostest.Reply(http.StatusOK, "<html>"))},
 }
@@ -184,6 +190,10 @@ func TestExplainNamesEveryReasonThatTheControllerGives(t *testing.T) {
 				return
 			}
 			s.AwaitCondition(r, &r.Status.Conditions, v1alpha1.ConditionReady, reason)
+			if test.link == "" {
+				s.run("explain", "a").want(t, plugin.ExitNo, "is not listed", "waiting lease "+reason+":")
+				return
+			}
 
 			// diagnose retries, because the server's status may trail the registration's, and a new role its binding.
 			diagnose := func(mend string, args ...string) {
@@ -231,6 +241,7 @@ func TestExplainNamesWhatNacosShowsWrongly(t *testing.T) {
 			s := newScene(t)
 			s.Server(s.nacos.URL)
 			_, r := s.serve("a", ip)
+			s.AwaitListed(r, v1alpha1.ReasonListed)
 			interfere(s)
 			s.AwaitListed(r, reason)
 			s.run("explain", "a").want(t, plugin.ExitNo, "ok lease", "BROKEN listed "+reason+":", "Mend:")

@@ -47,6 +47,27 @@ func TestStatusCountsEachService(t *testing.T) {
 	s.run("status", "--as=nobody").wantError(t, "access denied")
 }
 
+func TestStatusAndExplainShowAnUnprotectedPolicy(t *testing.T) {
+	s := newScene(t)
+	s.Server(s.nacos.URL)
+	policy := s.Policy(v1alpha1.RecoveryManual)
+	s.AwaitRegistered(s.AwaitGenerated(policy, s.ServingPod("a", ip)))
+	s.AwaitCondition(policy, &policy.Status.Conditions, v1alpha1.ConditionProtected, v1alpha1.ReasonNoReadinessProbe)
+
+	s.run("status", "--check").want(t, plugin.ExitNo, " 1 0 0 -", "not Protected NoReadinessProbe", "Add a readinessProbe")
+	s.run("explain", "a").want(t, plugin.ExitYes, "warning protected NoReadinessProbe:", s.Name+" (namespace public, group DEFAULT_GROUP, cluster DEFAULT) on server "+s.Name)
+}
+
+func TestExplainKnowsAPodThatRegistersItself(t *testing.T) {
+	s := newScene(t)
+	s.Server(s.nacos.URL)
+	s.ServingPod("a", ip, func(p *corev1.Pod) { p.Spec.ReadinessGates = nil })
+	policy := s.Policy(v1alpha1.RecoveryManual, func(p *v1alpha1.RegistrationPolicy) { p.Spec.SelfRegistration = v1alpha1.SelfRegistrationReplace })
+	s.AwaitCondition(policy, &policy.Status.Conditions, v1alpha1.ConditionReady, v1alpha1.ReasonTargetMismatch)
+
+	s.run("explain", "a").want(t, plugin.ExitNo, "registers itself, so the controller does not know", "warning policy TargetMismatch:", "ok gate", "warning lease SelfRegistered:")
+}
+
 func TestVersionNamesBothVersions(t *testing.T) {
 	s := newScene(t)
 	server := s.Server(s.nacos.URL)

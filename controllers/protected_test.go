@@ -1,0 +1,177 @@
+package controllers
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/drain"
+	"nacos-registrar.dev/nacos-registrar/internal/testenv"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos/nacostest"
+)
+
+type policyEdit = func(*v1alpha1.RegistrationPolicy)
+
+// guarded gives a pod all that Protected asks for.
+func guarded(pod *corev1.Pod) {
+	pod.Spec.Containers[0].ReadinessProbe = &corev1.Probe{}
+	drain.Add(pod, 45)
+}
+
+// wantCondition checks a policy's condition, given as Status/Reason, and words of its message.
+func (s *story) wantCondition(policy *v1alpha1.RegistrationPolicy, conditionType, want string, words ...string) {
+	s.t.Helper()
+	got := meta.FindStatusCondition(latest(s, policy).Status.Conditions, conditionType)
+	if got == nil || fmt.Sprint(got.Status, "/", got.Reason) != want {
+		s.t.Fatalf("%s is %+v, want %s", conditionType, got, want)
+	}
+	for _, word := range words {
+		if !strings.Contains(got.Message, word) {
+			s.t.Errorf("%q lacks %q", got.Message, word)
+		}
+	}
+}
+
+func TestProtectedNamesEachCause(t *testing.T) {
+	const ip = "127.0.0.1"
+	for name, test := range map[string]struct {
+		policy      policyEdit
+		pod         func(*corev1.Pod)
+		then        func(*story)
+		want, words string
+	}{
+		"nothing is wrong":   {want: "True/Protected"},
+		"no pod is selected": {pod: func(p *corev1.Pod) { p.Labels = nil }, want: "Unknown/NoPods", words: "spec.selector"},
+		"a Job's pod": {want: "Unknown/NoPods", pod: func(p *corev1.Pod) {
+			p.OwnerReferences = []metav1.OwnerReference{{Kind: "Job", Controller: new(true)}}
+		}},
+		"no readiness probe": {pod: func(p *corev1.Pod) { p.Spec.Containers[0].ReadinessProbe = nil }, want: "False/NoReadinessProbe", words: "Pod a:"},
+		"no gate":            {pod: func(p *corev1.Pod) { p.Spec.ReadinessGates = nil }, want: "False/GateMissing", words: "rollout restart"},
+		"no drain":           {pod: func(p *corev1.Pod) { p.Spec.Containers[0].Lifecycle = nil }, want: "False/NoDrain", words: "0s, not 45s"},
+		"a lowered grace":    {pod: func(p *corev1.Pod) { p.Spec.TerminationGracePeriodSeconds = new(int64(10)) }, want: "False/NoDrain", words: "10s, not 45s"},
+		"a hook that takes no drain": {want: "False/NoDrain", words: "sh -c", pod: func(p *corev1.Pod) {
+			p.Spec.Containers[0].Lifecycle.PreStop = &corev1.LifecycleHandler{HTTPGet: &corev1.HTTPGetAction{}}
+		}},
+		"an undeclared port": {want: "False/PortNotDeclared", words: "http=8080", policy: func(p *v1alpha1.RegistrationPolicy) {
+			p.Spec.Template.Endpoint.Port = intstr.FromInt32(8081)
+		}},
+		"a placeholder": {want: "False/Placeholder", words: "nacos.service", policy: func(p *v1alpha1.RegistrationPolicy) {
+			p.Spec.Template.Nacos.Service = "${spring.application.name}"
+		}},
+		"listed twice": {want: "False/Duplicate", words: "Replace", then: func(s *story) {
+			s.nacos.Add(nacostest.Instance{Service: modelService, IP: ip, Port: testenv.Port, Weight: 1, SDK: true})
+		}},
+		"another namespace publishes there": {want: "False/SharedService", words: "Another Kubernetes namespace", then: func(s *story) {
+			s.addRegistration(s.addPod("staging", "b", "127.0.0.2"))
+		}},
+	} {
+		tell(t, name, func(s *story) {
+			policy := s.addPolicy("shop", modelService.Name, func(p *v1alpha1.RegistrationPolicy) { p.Spec.Drain = &metav1.Duration{Duration: 45 * time.Second} }, test.policy)
+			s.addPod("shop", "a", ip, guarded, test.pod)
+			if s.pass(5 * time.Second); test.then != nil {
+				s.wantCondition(policy, v1alpha1.ConditionProtected, "True/Protected")
+				test.then(s)
+				s.pass(80 * time.Second)
+			}
+			s.wantCondition(policy, v1alpha1.ConditionProtected, test.want, test.words)
+		})
+	}
+}
+
+func TestAPolicyIsNotReadyWhenNoNewPodCouldBeListed(t *testing.T) {
+	inNamespace := func(id string) policyEdit {
+		return func(p *v1alpha1.RegistrationPolicy) { p.Spec.Template.Nacos.Namespace = id }
+	}
+	for typed, want := range map[string][]string{
+		"0f3a-77c1": {"True/PolicyActive"},
+		"dev":       {"False/NamespaceNotFound", `"0f3a-77c1"`},
+		"0f3a-77cl": {"False/NamespaceNotFound", `"0f3a-77c1"`},
+		"staging":   {"False/NamespaceNotFound", "Copy the ID"},
+	} {
+		tell(t, "the namespace "+typed, func(s *story) {
+			policy := s.addPolicy("shop", "orders", inNamespace(typed))
+			s.pass(time.Second)
+			s.wantCondition(policy, v1alpha1.ConditionReady, want[0], want[1:]...)
+		}, nacostest.WithNamespace("0f3a-77c1", "dev"))
+	}
+
+	tell(t, "Nacos is down, and comes back", func(s *story) {
+		policy := s.addPolicy("shop", "orders")
+		s.nacos.Stop()
+		s.pass(20 * time.Second)
+		s.wantCondition(policy, v1alpha1.ConditionReady, "False/ServerUnreachable")
+		s.nacos.Start()
+		s.pass(5 * time.Second)
+		s.wantCondition(policy, v1alpha1.ConditionReady, "True/PolicyActive")
+	})
+
+	for _, status := range []int{http.StatusBadGateway, http.StatusForbidden} {
+		tell(t, fmt.Sprint("a proxy answers ", status), func(s *story) {
+			s.nacos.Inject(nacostest.On(), nacostest.Reply(status, "<html><body>nginx</body></html>"))
+			policy := s.addPolicy("shop", "orders")
+			s.pass(20 * time.Second)
+			s.wantCondition(policy, v1alpha1.ConditionReady, "False/ServerUnreachable", "something other than Nacos answered")
+		})
+	}
+
+	tell(t, "a URL with no port", func(s *story) {
+		s.nacos.Stop()
+		change(s, testenv.NewServer("default", ""), func(server *v1alpha1.NacosServer) { server.Spec.URL = "nacos" })
+		policy := s.addPolicy("shop", "orders")
+		s.pass(10 * time.Second)
+		s.wantCondition(policy, v1alpha1.ConditionReady, "False/ServerUnreachable", "port 80 ", "8848")
+	})
+
+	tell(t, "the access rules deny it, so nothing is sent", func(s *story) {
+		change(s, testenv.NewServer("default", ""), func(server *v1alpha1.NacosServer) { server.Spec.Access = []v1alpha1.AccessRule{} })
+		policy := s.addPolicy("shop", "orders", inNamespace("secret"))
+		s.pass(time.Minute)
+		s.wantCondition(policy, v1alpha1.ConditionReady, "False/AccessDenied")
+		if sent := s.nacos.Requests(nacos.OpList); len(sent) > 0 {
+			s.t.Errorf("Nacos got %v", sent)
+		}
+	})
+
+	tell(t, "the user has no rights on the default namespace", func(s *story) {
+		must(s.t, s.api.create(&corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "home", Name: "login"},
+			Data:       map[string][]byte{"username": []byte("shop"), "password": []byte("secret")},
+		}))
+		s.deliver("Secret")
+		change(s, testenv.NewServer("default", ""), func(server *v1alpha1.NacosServer) {
+			server.Spec.Auth = &v1alpha1.SecretSource{SecretRef: v1alpha1.SecretReference{Name: "login"}}
+		})
+		policy := s.addPolicy("shop", "orders")
+		s.pass(5 * time.Second)
+		s.wantCondition(policy, v1alpha1.ConditionReady, "False/Unauthorized", "namespace public", "spec.template.nacos.namespace")
+	}, nacostest.WithGuest("shop", "secret"))
+
+	tell(t, "the mode is edited, and edited back", func(s *story) {
+		policy := s.addPolicy("shop", modelService.Name)
+		s.addPod("shop", "a", "127.0.0.1")
+		s.pass(5 * time.Second)
+		change(s, policy, func(p *v1alpha1.RegistrationPolicy) { p.Spec.Template.Mode = v1alpha1.ModePersistent })
+		s.pass(time.Second)
+		s.wantCondition(policy, v1alpha1.ConditionReady, "False/ModeConflict", "Set it back")
+		change(s, policy, func(p *v1alpha1.RegistrationPolicy) { p.Spec.Template.Mode = policy.Spec.Template.Mode })
+		s.pass(time.Second)
+		s.wantCondition(policy, v1alpha1.ConditionReady, "True/PolicyActive")
+	})
+
+	tell(t, "a pod's first registration fails", func(s *story) {
+		s.nacos.Inject(nacostest.On(nacos.OpRegister), nacostest.Fail(http.StatusInternalServerError))
+		policy := s.addPolicy("shop", "orders", func(p *v1alpha1.RegistrationPolicy) { p.Spec.Recovery = v1alpha1.RecoveryManual })
+		s.addPod("shop", "a", "127.0.0.1")
+		s.pass(5 * time.Second)
+		s.wantCondition(policy, v1alpha1.ConditionReady, "False/PodsBlocked", "HTTP 500")
+	})
+}
