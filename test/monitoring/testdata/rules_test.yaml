@@ -84,6 +84,8 @@ tests:
       - {series: 'nacos_registrar_blocked_registrations{server="typo"}', values: 3+0x20}
       - {series: 'nacos_registrar_listing_problems{server="prod"}', values: 1+0x20}
       - {series: 'nacos_registrar_outdated_registrations{server="prod"}', values: 1+0x20}
+      - {series: 'nacos_registrar_unprotected_policies{reason="NoDrain"}', values: 2+0x20}
+      - {series: 'nacos_registrar_unprotected_policies{reason="GateMissing"}', values: 0+0x20}
       - {series: 'nacos_registrar_lease_ends_total{server="prod", reason="Unavailable"}', values: 0+2x20}
       - {series: 'nacos_registrar_watch_drops_total{reason="slow"}', values: 0+1x20}
       - {series: 'nacos_registrar_heartbeat_lateness_seconds_bucket{le="1"}', values: 0+90x20}
@@ -98,6 +100,7 @@ tests:
           - {labels: '{alertname="NacosRegistrarRegistrationsBlocked", server="typo"}', value: 1}
           - {labels: '{alertname="NacosRegistrarListingDiffers", server="prod"}', value: 1}
           - {labels: '{alertname="NacosRegistrarEditsNotApplied", server="prod"}', value: 1}
+          - {labels: '{alertname="NacosRegistrarPoliciesUnprotected", reason="NoDrain"}', value: 1}
           - {labels: '{alertname="NacosRegistrarLeasesFlapping", server="prod"}', value: 1}
           - {labels: '{alertname="NacosRegistrarWatchersDropped"}', value: 1}
           - {labels: '{alertname="NacosRegistrarHeartbeatsLate"}', value: 1}

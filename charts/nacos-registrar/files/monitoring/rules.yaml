@@ -87,6 +87,16 @@ groups:
           description: "Instances on NacosServer {{ $labels.server }} lack an edit: {{ $value }}. Run kubectl nacos status -A."
           runbook_url: docs/troubleshooting.md#nacosregistrareditsnotapplied
 
+      - alert: NacosRegistrarPoliciesUnprotected
+        expr: max by (cluster, namespace, reason) (nacos_registrar_unprotected_policies) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: The pods of some policies can lose requests.
+          description: "Policies whose Protected condition is False with the reason {{ $labels.reason }}: {{ $value }}. Run kubectl nacos status -A."
+          runbook_url: docs/troubleshooting.md#nacosregistrarpoliciesunprotected
+
       - alert: NacosRegistrarHeartbeatsLate
         expr: |
           histogram_quantile(0.99, sum by (cluster, namespace, le) (rate(nacos_registrar_heartbeat_lateness_seconds_bucket[5m]))) > 1
