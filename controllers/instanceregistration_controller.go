@@ -33,19 +33,27 @@ type InstanceRegistrationReconciler struct {
 // +kubebuilder:rbac:groups=nacos-registrar.dev,resources=instanceregistrations/status,verbs=update
 // +kubebuilder:rbac:groups="",resources=pods;namespaces,verbs=get;list;watch
 
-// Reconcile takes one registration from facts to status. No step waits for Nacos: a reply, or the closing
-// of the lease's Done, brings the registration back here. When a heartbeat has failed, [lifecycle.Decide]
-// says Terminated, and [ReadinessGateReconciler] closes the pod's gate as soon as that is stored.
+// Reconcile takes one registration from facts to status. No step waits for Nacos or Kubernetes: a reply,
+// or the closing of the lease's Done, brings the registration back here. When a heartbeat has failed,
+// [lifecycle.Decide] says Terminated, and [ReadinessGateReconciler] closes the pod's gate as soon as that is stored.
 func (r *InstanceRegistrationReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	// This comes before the cache is read, so that a write that ends meanwhile is known to one of the two.
+	unstored, writing := r.registrations.inFlight(req).(lease.State)
 	object, plan, entry, err := r.gather(ctx, req)
 	if err != nil {
 		return ctrl.Result{}, err
+	}
+	if writing && object != nil {
+		registration.AllowFor(&plan, &object.Status, unstored)
 	}
 	state, facts := r.keeper.Observe(req.NamespacedName, plan, entry)
 	decision := lifecycle.Decide(state, facts, time.Now())
 	outcome := r.keeper.Act(req.NamespacedName, decision)
 	if decision.RetryAfter > 0 {
 		r.registrations.addAfter(decision.RetryAfter, req)
+	}
+	if writing {
+		return ctrl.Result{}, nil // Its end wakes us.
 	}
 	return r.writeStatus(ctx, req, object, plan, outcome)
 }
@@ -63,24 +71,24 @@ func (r *InstanceRegistrationReconciler) gather(ctx context.Context, req ctrl.Re
 	return object, plan, entry, err
 }
 
-// writeStatus writes only with a place in the budget, which has fewer places than there are workers.
-// So a worker is always free to act on a lease, however long the API server takes.
+// writeStatus starts the write that is due, once it has a place in the budget.
 func (r *InstanceRegistrationReconciler) writeStatus(ctx context.Context, req ctrl.Request, object *v1alpha1.InstanceRegistration,
 	plan lifecycle.Plan, outcome lease.State,
 ) (ctrl.Result, error) {
 	write, wait := r.status.Due(object, outcome)
-	if write != nil && !plan.Stale && !r.statusWrites.Take(req, fair.Line{Tenant: req.Namespace, Last: write.Minor}) {
-		return ctrl.Result{}, nil // The budget wakes us when it is our turn.
-	}
-	defer r.statusWrites.Drop(req)
 	switch {
 	case plan.Stale:
+		r.statusWrites.Drop(req)
 		return kube.AwaitCache()
 	case write == nil:
-		return ctrl.Result{RequeueAfter: wait}, nil
-	default:
-		return kube.Settle(write.Send(ctx))
+		r.statusWrites.Drop(req)
+	case r.statusWrites.Take(req, fair.Line{Tenant: req.Namespace, Last: write.Minor}): // Or else it wakes us in our turn.
+		r.registrations.send(ctx, req, outcome, func() (ctrl.Result, error) {
+			defer r.statusWrites.Drop(req)
+			return kube.Settle(write.Send(ctx))
+		})
 	}
+	return ctrl.Result{RequeueAfter: wait}, nil
 }
 
 // SetupWithManager watches registrations, and all that their plans depend on.
@@ -92,7 +100,7 @@ func (r *InstanceRegistrationReconciler) SetupWithManager(mgr ctrl.Manager) erro
 		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(r.inNamespace), builder.WithPredicates(predicate.LabelChangedPredicate{})).
 		// Leases and replies, the server's probes, free addresses, the ledger, nodes and policies.
 		WatchesRawSource(&r.registrations).
-		WithOptions(workersFor[ctrl.Request](r.statusWrites.Places)).
+		WithOptions(workersFor[ctrl.Request](0)).
 		Complete(duringTerm(r.controller, "registration", r))
 }
 

@@ -121,6 +121,7 @@ func (m *model) checkSafety(t *rapid.T) {
 // settle ends all faults, and gives every timer, backoff and sweep its time.
 func (m *model) settle(t *rapid.T) {
 	m.nacos.ClearFaults()
+	m.replica.slowAPI.Store(false)
 	synctest.Wait()
 	if m.replica.writesLeft.Store(0); m.replica.crashed.Load() {
 		m.restart(t, 7*time.Second)

@@ -31,7 +31,7 @@ type fakeManager struct {
 
 func newFakeManager() *fakeManager {
 	informers := map[string]*fakeInformer{}
-	for _, kind := range append([]string{"Secret"}, watchedKinds...) {
+	for _, kind := range watchedKinds {
 		informers[kind] = &fakeInformer{FakeInformer: controllertest.NewFakeInformer(controllertest.Synced)}
 	}
 	return &fakeManager{cache: &fakeCache{objects: objects{byName: map[string]client.Object{}}, informers: informers}}

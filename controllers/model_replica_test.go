@@ -24,8 +24,8 @@ import (
 const modelInstallation = "model"
 
 var (
-	watchedKinds = []string{"Pod", "InstanceRegistration", "RegistrationPolicy", "NacosServer", "Node", "Namespace"}
 	reconcilers  = []string{"audit", "confirm", "ledger", "registration", "gate", "pod", "policy", "target", "server"}
+	watchedKinds = []string{"Pod", "InstanceRegistration", "RegistrationPolicy", "NacosServer", "Node", "Namespace", "Secret"}
 	errCrashed   = errors.New("the process has crashed")
 )
 
@@ -40,6 +40,9 @@ type replica struct {
 	endTerm context.CancelFunc
 	// slowAPI makes each write to Kubernetes wait for a step of its own.
 	slowAPI atomic.Bool
+	// brokenAPI makes each fail, and failedWrites counts those.
+	brokenAPI    atomic.Bool
+	failedWrites atomic.Int32
 
 	mu sync.Mutex
 	// due has the workers that hold a request, by reconciler, and passes counts those that were let go.
@@ -115,6 +118,10 @@ func (r *replica) guard(write func() error) error {
 	}
 	if r.stale.Load() || r.crashed.Load() {
 		return leader.ErrStaleLock
+	}
+	if r.brokenAPI.Load() {
+		r.failedWrites.Add(1)
+		return errors.New("etcd is full")
 	}
 	defer r.countWrite()
 	return write()
@@ -200,5 +207,6 @@ func (r *replica) drain() {
 		for _, reconciler := range reconcilers {
 			progress = r.step(reconciler) || progress
 		}
+		progress = (!r.slowAPI.Load() && r.step("write")) || progress
 	}
 }

@@ -230,6 +230,12 @@ func (m *model) actions() map[string]func(*rapid.T) {
 				m.replica.step(reconciler)
 			}
 		},
+		"slow or quick API": func(*rapid.T) { m.replica.slowAPI.Store(!m.replica.slowAPI.Load()) },
+		"end a slow write": func(t *rapid.T) {
+			if !m.replica.step("write") {
+				t.Skip("there is none")
+			}
+		},
 		"stall": func(*rapid.T) { time.Sleep(6 * time.Second) },
 		"":      m.checkSafety,
 	}

@@ -23,11 +23,15 @@ type NacosServerReconciler struct {
 // +kubebuilder:rbac:namespace=nacos-registrar-system,groups="",resources=secrets,verbs=get;list;watch
 
 // Reconcile applies a server's spec and Secrets to its connection, and stores what the last probe found.
+// It does not wait for that write, since leases end if a rotated Secret reaches them late.
 func (r *NacosServerReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	if _, err := r.connector.Reconcile(ctx, req.NamespacedName); err != nil {
 		return ctrl.Result{}, err
 	}
-	return r.status.Reconcile(ctx, req.NamespacedName)
+	if r.connections.inFlight(req) == nil {
+		r.connections.send(ctx, req, struct{}{}, func() (ctrl.Result, error) { return r.status.Reconcile(ctx, req.NamespacedName) })
+	}
+	return ctrl.Result{}, nil
 }
 
 // SetupWithManager watches servers, their Secrets and their probes.

@@ -3,6 +3,7 @@ package controllers
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -17,16 +18,21 @@ import (
 	"nacos-registrar.dev/nacos-registrar/internal/fair"
 )
 
-// This file has the three things that our controllers need beyond controller-runtime's own.
+// This file has what our controllers need beyond controller-runtime's own.
 
 // trigger is an event source for what happens inside this process. source.Channel would block its sender,
 // which may hold a lock, and can neither delay a request nor give it a priority.
 type trigger[Key comparable] struct {
 	queue atomic.Pointer[priorityqueue.PriorityQueue[Key]]
+
+	mu      sync.Mutex
+	errands map[Key]*errand
+	backoff workqueue.TypedRateLimiter[Key]
 }
 
 // Start implements source.TypedSource.
 func (t *trigger[Key]) Start(_ context.Context, queue workqueue.TypedRateLimitingInterface[Key]) error {
+	t.errands, t.backoff = map[Key]*errand{}, newBackoff[Key]()
 	t.queue.Store(new(queue.(priorityqueue.PriorityQueue[Key])))
 	return nil
 }
@@ -45,6 +51,50 @@ func (t *trigger[Key]) addWith(options priorityqueue.AddOpts, keys ...Key) {
 	}
 }
 
+// errand is a write to Kubernetes that outlives its reconcile. A controller reconciles each key in one
+// worker at a time, so a reconcile that waited for its write would hold back the next, and Nacos with it.
+type errand struct {
+	content any
+	awaited bool
+}
+
+// inFlight returns the content of the key's errand, or nil. If there is one, its end wakes the key.
+func (t *trigger[Key]) inFlight(key Key) (content any) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	e := t.errands[key]
+	if e == nil {
+		return nil
+	}
+	e.awaited = true
+	return e.content
+}
+
+// send starts an errand for a key that has none in flight, and treats its result as a reconcile's.
+// The backoff is not the queue's, which forgets a key's failures whenever a reconcile succeeds.
+func (t *trigger[Key]) send(term context.Context, key Key, content any, write func() (ctrl.Result, error)) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.errands[key] = &errand{content: content}
+	go func() {
+		result, err := excuseEndOfTerm(term, write)
+		if err != nil {
+			logr.FromContextOrDiscard(term).Error(err, "Cannot write to Kubernetes")
+			result.RequeueAfter = t.backoff.When(key)
+		} else {
+			t.backoff.Forget(key)
+		}
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if t.errands[key].awaited {
+			t.add(key)
+		} else if result.RequeueAfter > 0 {
+			t.addAfter(result.RequeueAfter, key)
+		}
+		delete(t.errands, key)
+	}()
+}
+
 // duringTerm runs a reconciler only while this replica leads, and ends its requests with the term. The
 // manager's own election cannot do that, since it starts a controller only once. Work outside a term is
 // dropped, because each term begins by queueing everything.
@@ -57,12 +107,18 @@ func duringTerm[Key comparable](c *controller, name string, reconciler reconcile
 		if term == nil {
 			return ctrl.Result{}, nil
 		}
-		result, err := reconciler.Reconcile(logr.NewContext(*term, logr.FromContextOrDiscard(ctx)), key)
-		if err != nil && (errors.Is(err, leader.ErrStaleLock) || (*term).Err() != nil) {
-			return ctrl.Result{RequeueAfter: time.Second}, nil //nolint:nilerr // The end of a term is no failure of the reconciler.
-		}
-		return result, err
+		return excuseEndOfTerm(*term, func() (ctrl.Result, error) {
+			return reconciler.Reconcile(logr.NewContext(*term, logr.FromContextOrDiscard(ctx)), key)
+		})
 	}
+}
+
+func excuseEndOfTerm(term context.Context, work func() (ctrl.Result, error)) (ctrl.Result, error) {
+	result, err := work()
+	if err != nil && (errors.Is(err, leader.ErrStaleLock) || term.Err() != nil) {
+		return ctrl.Result{RequeueAfter: time.Second}, nil //nolint:nilerr // The end of a term is no failure of the reconciler.
+	}
+	return result, err
 }
 
 // inTurns lets tenants take turns at a reconciler, so that one's backlog delays no other.
@@ -85,7 +141,11 @@ func workersFor[Key comparable](places int) ctrlcontroller.TypedOptions[Key] {
 	return ctrlcontroller.TypedOptions[Key]{
 		MaxConcurrentReconciles: places + 2,
 		UsePriorityQueue:        new(true),
-		// The default cap of 1,000 s would leave a gate waiting long after the API server is back.
-		RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[Key](20*time.Millisecond, 10*time.Second),
+		RateLimiter:             newBackoff[Key](),
 	}
+}
+
+// newBackoff has a low cap: the default of 1,000 s would leave a gate waiting long after the API server is back.
+func newBackoff[Key comparable]() workqueue.TypedRateLimiter[Key] {
+	return workqueue.NewTypedItemExponentialFailureRateLimiter[Key](20*time.Millisecond, 10*time.Second)
 }

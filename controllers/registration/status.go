@@ -9,6 +9,7 @@ import (
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
 	"nacos-registrar.dev/nacos-registrar/controllers/lease"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
 )
 
 var (
@@ -18,6 +19,16 @@ var (
 	deregistering = kube.Because(v1alpha1.ReasonDeregistering, "The entry is being deregistered, and Nacos may still list it.")
 	keptUnleased  = kube.Because(v1alpha1.ReasonUnverified, "The entry was left in Nacos without a lease, so it may have expired.")
 )
+
+// AllowFor makes a plan hold whether or not a write in flight, which stores that state, has replaced the
+// cached status. Only what the write would overturn waits for it.
+func AllowFor(plan *lifecycle.Plan, cached *v1alpha1.InstanceRegistrationStatus, unstored lease.State) {
+	var next v1alpha1.InstanceRegistrationStatus
+	applyState(&next, unstored)
+	plan.Stale = plan.Stale || unstored.Entry == nil || !unstored.Entry.StoredIn(cached)
+	plan.LatchStored = plan.LatchStored && next.Phase == v1alpha1.PhaseTerminated
+	plan.Claim = cmp.Or(plan.Claim, lifecycle.Claim(&next))
+}
 
 // applyState makes the status say what the keeper reports.
 func applyState(status *v1alpha1.InstanceRegistrationStatus, state lease.State) {
