@@ -58,10 +58,7 @@ func TestAnEntryIsWithdrawnByItsStoredAddressWhereListsAreRefused(t *testing.T) 
 	// Each of these leaves an entry in Nacos, of which the status has only the address.
 	crashAfterRegistering := func(meanwhile func(*story, *corev1.Pod, *v1alpha1.InstanceRegistration)) func(*story, *corev1.Pod, *v1alpha1.InstanceRegistration) {
 		return func(s *story, pod *corev1.Pod, r *v1alpha1.InstanceRegistration) {
-			s.nacos.OnRequest(func(request nacostest.Request) { s.crashed.CompareAndSwap(false, request.Op == nacos.OpRegister) })
-			s.pass(time.Second)
-			s.nacos.OnRequest(nil)
-			s.crash(func() { meanwhile(s, pod, r) })
+			s.crashAtRegistration(func() { meanwhile(s, pod, r) })
 		}
 	}
 	for name, strand := range map[string]func(*story, *corev1.Pod, *v1alpha1.InstanceRegistration){

@@ -86,12 +86,15 @@ func (c *controller) takeOver(ctx, term context.Context) error {
 	if err != nil {
 		return err
 	}
-	for _, suspect := range c.keeper.Inherit(registrations.Items, plans) {
-		c.auditor.Suspect(suspect)
-	}
+	suspects := c.keeper.Inherit(registrations.Items, plans)
 	c.statusWrites.Reset()
 	c.term.Store(&term)
 	c.enqueueEverything()
+	// This comes last, because a review drops the services that the last leader had yet to put in the ledger.
+	for _, suspect := range suspects {
+		c.auditor.Suspect(suspect)
+		c.auditSoon(suspect.Service)
+	}
 	c.log.Info("Took over", "registrations", len(plans), "took", time.Since(started).Round(time.Millisecond).String())
 	return nil
 }

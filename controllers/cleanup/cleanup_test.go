@@ -2,6 +2,7 @@ package cleanup
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -83,5 +84,40 @@ func TestASecondAttemptRemovesWhatTheFirstCouldNot(t *testing.T) {
 	simulator.Start()
 	if err := job.Run(t.Context()); err != nil || len(simulator.AllInstances()) > 0 {
 		t.Errorf("Nacos still holds %v (%v)", simulator.AllInstances(), err)
+	}
+}
+
+func TestAnAddressThatWasPerhapsNeverSentIsWithdrawnOnlyAsALastResort(t *testing.T) {
+	for name, test := range map[string]struct {
+		listStatus int
+		reason     string
+		withdrawn  bool
+	}{
+		"lists are refused":   {http.StatusForbidden, v1alpha1.ReasonRegistering, true},
+		"a list fails":        {http.StatusInternalServerError, v1alpha1.ReasonRegistering, false},
+		"it stayed suspended": {http.StatusForbidden, v1alpha1.ReasonSuspended, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulator := nacostest.Start(t)
+			service := nacos.Service{Namespace: "public", Group: "DEFAULT_GROUP", Name: "orders", Cluster: "DEFAULT"}
+			simulator.Add(nacostest.Instance{Service: service, IP: "127.0.1.2", Port: testenv.Port})
+			simulator.Inject(func(r nacostest.Request) bool { return r.Op == nacos.OpList && r.Service.Name == service.Name }, nacostest.Fail(test.listStatus))
+			stored := func(pod, address string, phase v1alpha1.Phase) v1alpha1.InstanceRegistration {
+				registration := testenv.NewRegistration(testenv.NewPod("shop", pod), "default", service.Name)
+				target := &registration.Spec.Nacos
+				target.Namespace, target.Group, target.Cluster = service.Namespace, service.Group, service.Cluster
+				registration.Status.Phase, registration.Status.Instance = phase, &v1alpha1.Instance{Address: address, ServerURL: simulator.URL}
+				return *registration
+			}
+			waiting := stored("b", "127.0.1.2:8080", v1alpha1.PhaseWaiting)
+			waiting.Spec.Suspend = test.reason == v1alpha1.ReasonSuspended
+			waiting.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionReady, Reason: test.reason}}
+			job := Job{Namespace: "home", InstallationID: "test", Client: fake.NewClientBuilder().WithScheme(testenv.Scheme()).Build()}
+
+			err := job.withdrawAll(t.Context(), []v1alpha1.InstanceRegistration{stored("a", "127.0.1.1:8080", v1alpha1.PhaseRegistered), waiting})
+			if left := simulator.AllInstances(); err != nil || (len(left) == 0) != test.withdrawn {
+				t.Errorf("Nacos holds %v (%v)", left, err)
+			}
+		})
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"nacos-registrar.dev/nacos-registrar/controllers/lease"
 	"nacos-registrar.dev/nacos-registrar/controllers/ledger"
 	"nacos-registrar.dev/nacos-registrar/controllers/server"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
 	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
 )
@@ -41,10 +42,12 @@ func (j *Job) withdrawAll(ctx context.Context, registrations []v1alpha1.Instance
 	persistent := record.Services()
 	stored, suspects := map[server.Service][]*lease.Entry{}, map[server.Service][]*lease.Entry{}
 	for i := range registrations {
-		if entry := lease.StoredEntry(&registrations[i]); entry != nil {
+		object := &registrations[i]
+		plan := lifecycle.Plan{AutoRecover: object.Policy() != ""} // Its policy may be gone by now.
+		if entry := lease.StoredEntry(object); entry != nil {
 			stored[entry.Service] = append(stored[entry.Service], entry)
 			persistent[entry.Service] = persistent[entry.Service] || entry.Persistent
-		} else if entry := lease.LastEntry(&registrations[i]); entry != nil {
+		} else if entry := lease.LastEntry(object); entry != nil && lifecycle.MayHaveRegistered(object, plan) {
 			suspects[entry.Service] = append(suspects[entry.Service], entry)
 		}
 	}
@@ -78,7 +81,8 @@ func check(ctx context.Context, pool *server.Pool, id server.ID) error {
 	return err
 }
 
-// withdrawService takes the suspects, which may never have been sent, only where no list can tell.
+// withdrawService takes the suspects, which may never have been sent, only where no list can ever
+// tell. Another's entry may be at such an address, so a list that merely failed is left to the next attempt.
 func (j *Job) withdrawService(ctx context.Context, client *nacos.Client, service server.Service, stored, suspects []*lease.Entry) error {
 	entries := map[netip.AddrPort]*lease.Entry{}
 	shown, listErr := client.List(ctx, service.Service)
@@ -87,7 +91,7 @@ func (j *Job) withdrawService(ctx context.Context, client *nacos.Client, service
 			entries[address] = &lease.Entry{Service: service, Address: address, Persistent: !entry.Ephemeral}
 		}
 	}
-	if listErr != nil {
+	if errors.Is(listErr, registrar.ErrUnauthorized) {
 		stored = slices.Concat(suspects, stored)
 	}
 	for _, entry := range stored {

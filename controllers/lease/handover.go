@@ -16,7 +16,8 @@ import (
 
 // Inherit begins a term with every registration there is, so all holders are known before any request is sent.
 // What the keeper still remembers from an earlier term is newer than status, and stands. It returns the
-// entries that the last leader may have registered without storing that, which are left to the sweep.
+// entries that the last leader may have registered without storing that. They are left to the sweep,
+// which looks for our mark, because another's entry may be at such an address.
 func (k *Keeper) Inherit(registrations []v1alpha1.InstanceRegistration, plans []lifecycle.Plan) (suspects []*Entry) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -28,14 +29,12 @@ func (k *Keeper) Inherit(registrations []v1alpha1.InstanceRegistration, plans []
 			continue
 		}
 		r.plan, r.decision.State, r.listed = plan, lifecycle.Restore(stored), storedFinding(&stored.Status)
-		entry := LastEntry(stored)
-		current := entry != nil && entry.Pod == plan.Pod && entry.Address == plan.Address
-		switch suspect := lifecycle.MayHaveRegistered(&stored.Status, plan); {
-		case entry == nil || (r.decision.Stage == lifecycle.Absent && !suspect):
-			r.decision.Stage = lifecycle.Absent
-		case suspect && current:
-			suspects = append(suspects, entry)
-		case current && plan.Goal == lifecycle.List:
+		switch entry := LastEntry(stored); {
+		case entry == nil || r.decision.Stage == lifecycle.Absent:
+			if r.decision.Stage = lifecycle.Absent; entry != nil && lifecycle.MayHaveRegistered(stored, plan) {
+				suspects = append(suspects, entry)
+			}
+		case entry.Pod == plan.Pod && entry.Address == plan.Address && plan.Goal == lifecycle.List:
 			k.inherit(r, entry)
 		default:
 			outdated[r] = entry
@@ -56,12 +55,10 @@ func (k *Keeper) Inherit(registrations []v1alpha1.InstanceRegistration, plans []
 
 func (k *Keeper) inherit(r *record, entry *Entry) {
 	if k.occupy(r, entry) {
-		r.decision.Stage = max(r.decision.Stage, lifecycle.Unleased)
 		return
 	}
 	for _, holder := range k.slotOf(entry).holders {
-		// If both claim it, nobody knows whose values Nacos has.
-		holder.twinLeft = holder.twinLeft || r.decision.Stage != lifecycle.Absent
+		holder.twinLeft = true // Both claim it, so nobody knows whose values Nacos has.
 	}
 	r.decision.Stage = lifecycle.Absent
 }

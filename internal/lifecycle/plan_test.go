@@ -77,25 +77,33 @@ func TestRestore(t *testing.T) {
 	type status = v1alpha1.InstanceRegistrationStatus
 	condition := func(name, reason string) []metav1.Condition { return []metav1.Condition{{Type: name, Reason: reason}} }
 	latch := condition(v1alpha1.ConditionReady, v1alpha1.ReasonUnavailable)
+	suspended := status{Phase: "Waiting", Conditions: condition(v1alpha1.ConditionReady, v1alpha1.ReasonSuspended)}
 	for name, test := range map[string]struct {
 		status   status
 		edits    int64
+		suspend  bool
 		stage    Stage
 		standing Standing
 		suspect  bool
 	}{
-		"Registered":                {status: status{Phase: "Registered"}, stage: Inherited},
-		"edited once since":         {status: status{Phase: "Registered"}, edits: 1, stage: Inherited},
-		"perhaps edited and undone": {status: status{Phase: "Registered"}, edits: 2, stage: Inherited, standing: Renewing},
-		"with a refused edit":       {status: status{Phase: "Registered", Conditions: condition("UpToDate", "EditRefused")}, stage: Inherited, standing: EditRefused},
-		"Waiting":                   {status: status{Phase: "Waiting"}, suspect: true},
-		"still deregistering":       {status: status{Phase: "Waiting", Conditions: condition("Listed", "Deregistering")}, stage: Unleased},
-		"Terminated":                {status: status{Phase: "Terminated", Conditions: latch}, standing: Terminated},
-		"Terminated and kept":       {status: status{Phase: "Terminated", Kept: true, Conditions: latch}, stage: Unleased, standing: Terminated},
+		"Registered":                       {status: status{Phase: "Registered"}, stage: Inherited},
+		"edited once since":                {status: status{Phase: "Registered"}, edits: 1, stage: Inherited},
+		"perhaps edited and undone":        {status: status{Phase: "Registered"}, edits: 2, stage: Inherited, standing: Renewing},
+		"with a refused edit":              {status: status{Phase: "Registered", Conditions: condition("UpToDate", "EditRefused")}, stage: Inherited, standing: EditRefused},
+		"Waiting":                          {status: status{Phase: "Waiting"}, suspect: true},
+		"suspended":                        {status: suspended, suspend: true},
+		"suspended, and edited or deleted": {status: suspended, suspend: true, edits: 1},
+		"resumed":                          {status: suspended, edits: 1, suspect: true},
+		"perhaps resumed for a while":      {status: suspended, suspend: true, edits: 2, suspect: true},
+		"suspended since":                  {status: status{Phase: "Waiting"}, suspend: true, edits: 1, suspect: true},
+		"behind another holder":            {status: status{Phase: "Waiting", Conditions: condition("Ready", "AddressInUse")}, suspect: true},
+		"still deregistering":              {status: status{Phase: "Waiting", Conditions: condition("Listed", "Deregistering")}, stage: Unleased},
+		"Terminated":                       {status: status{Phase: "Terminated", Conditions: latch}, standing: Terminated},
+		"Terminated and kept":              {status: status{Phase: "Terminated", Kept: true, Conditions: latch}, stage: Unleased, standing: Terminated},
 	} {
 		registration := &v1alpha1.InstanceRegistration{Status: test.status}
-		registration.Generation, registration.Status.Instance = test.edits, &v1alpha1.Instance{}
-		got, suspect := Restore(registration), MayHaveRegistered(&registration.Status, Plan{})
+		registration.Generation, registration.Spec.Suspend, registration.Status.Instance = test.edits, test.suspend, &v1alpha1.Instance{}
+		got, suspect := Restore(registration), MayHaveRegistered(registration, Plan{})
 		if got.Stage != test.stage || got.Standing != test.standing || suspect != test.suspect {
 			t.Errorf("%s: stage %d, standing %d, suspect %t", name, got.Stage, got.Standing, suspect)
 		}

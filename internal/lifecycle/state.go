@@ -118,7 +118,11 @@ func Restore(registration *v1alpha1.InstanceRegistration) State {
 
 // MayHaveRegistered reports whether the last leader could have sent a registration and died before it
 // stored the result. The stored address is then all that is known of the entry.
-func MayHaveRegistered(status *v1alpha1.InstanceRegistrationStatus, plan Plan) bool {
-	latched := status.Phase == v1alpha1.PhaseTerminated && !plan.AutoRecover && plan.Lifecycle <= status.ObservedLifecycle
-	return status.Instance != nil && Claim(status) == nil && !latched && !plan.Denied
+func MayHaveRegistered(registration *v1alpha1.InstanceRegistration, plan Plan) bool {
+	spec, status := &registration.Spec, &registration.Status
+	latched := status.Phase == v1alpha1.PhaseTerminated && !plan.AutoRecover && spec.Lifecycle <= status.ObservedLifecycle
+	// To be resumed and suspended again takes two edits.
+	ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
+	suspended := spec.Suspend && ready != nil && ready.Reason == v1alpha1.ReasonSuspended && registration.Generation <= status.ObservedGeneration+1
+	return status.Instance != nil && Claim(status) == nil && !latched && !suspended && !plan.Denied
 }

@@ -1,0 +1,58 @@
+package controllers
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/testenv"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos/nacostest"
+)
+
+func asSuspended(r *v1alpha1.InstanceRegistration) { r.Spec.Suspend = true }
+
+// crashAtRegistration lets one registration reach Nacos, and nothing be stored after it.
+func (s *story) crashAtRegistration(meanwhile func()) {
+	s.nacos.OnRequest(func(request nacostest.Request) { s.crashed.CompareAndSwap(false, request.Op == nacos.OpRegister) })
+	s.pass(time.Second)
+	s.nacos.OnRequest(nil)
+	s.wantEntries(1, "at the crash")
+	s.crash(meanwhile)
+}
+
+func TestATakeoverRemovesOnlyOurEntries(t *testing.T) {
+	foreign := nacostest.Instance{Service: modelService, IP: podIPs[0], Port: testenv.Port, Weight: 1, Persistent: true}
+	tell(t, "not one at the address of a pod that never served and is gone", func(s *story) {
+		pod := s.addPod("shop", "a", podIPs[0])
+		change(s, pod, unready)
+		s.deliver("Pod")
+		s.deliver("Pod")
+		s.addRegistration(pod, asPersistent)
+		s.pass(5 * time.Second)
+		s.crash(func() {
+			must(s.t, s.api.remove(pod))
+			s.nacos.Add(foreign)
+		})
+		s.pass(10 * time.Second)
+		s.wantEntries(1, "after the takeover")
+	})
+	tell(t, "not that of a suspended pod that registers itself, where lists are refused", func(s *story) {
+		s.nacos.Inject(nacostest.On(nacos.OpList), nacostest.Fail(http.StatusForbidden))
+		s.addRegistration(s.addPod("shop", "b", podIPs[1]), asPersistent)
+		s.addRegistration(s.addPod("shop", "a", podIPs[0]), asSuspended, asPersistent)
+		s.nacos.Add(foreign)
+		s.pass(30 * time.Second)
+		s.crash(func() {})
+		s.pass(10 * time.Second)
+		s.wantEntries(2, "after the takeover")
+	})
+	tell(t, "but ours in a service that the ledger had yet to record", func(s *story) {
+		pod := s.addPod("shop", "a", podIPs[0])
+		s.addRegistration(pod)
+		s.crashAtRegistration(func() { must(s.t, s.api.remove(pod)) })
+		s.pass(5 * time.Second)
+		s.wantEntries(0, "after the takeover")
+	})
+}
