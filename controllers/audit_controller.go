@@ -65,6 +65,11 @@ func (c *controller) auditAfterWrite(service server.Service) {
 	c.audits.addAfter(kube.Rest(lease.ListLag, c.auditor.Follow(service)), service)
 }
 
+func (c *controller) entryWritten(service server.Service) {
+	c.ledger.NoteWrite(service)
+	c.auditAfterWrite(service)
+}
+
 // deregistrationFailed tells of it on the server, because the registration's namespace may be going too.
 func (c *controller) deregistrationFailed(registration key, entry *lease.Entry, err error) {
 	c.log.Info("A deregistration failed; the sweep removes what is left",

@@ -56,3 +56,57 @@ func TestATakeoverRemovesOnlyOurEntries(t *testing.T) {
 		s.wantEntries(0, "after the takeover")
 	})
 }
+
+func TestALineStaysInTheLedgerWhileItsServiceMayHoldAnEntry(t *testing.T) {
+	// outage outlasts an idle line. Only the ledger can lead the sweep to the entry afterwards.
+	outage := func(s *story, status int, begin func()) {
+		end := s.nacos.Inject(func(r nacostest.Request) bool { return r.Service.Name == modelService.Name }, nacostest.Fail(status))
+		begin()
+		s.run(6*time.Minute, s.review)
+		s.wantEntries(1, "during the outage")
+		end()
+		s.run(time.Minute, s.review)
+		s.wantEntries(0, "after the outage")
+	}
+	for _, status := range []int{http.StatusServiceUnavailable, http.StatusForbidden} {
+		tell(t, "inherited without a ledger, then "+http.StatusText(status), func(s *story) {
+			pod := s.addPod("shop", "a", podIPs[0])
+			s.addRegistration(pod, asPersistent)
+			s.pass(10 * time.Second)
+			s.crash(func() { must(s.t, s.api.remove(s.api.all("ConfigMap")[0])) })
+			s.pass(20 * time.Second)
+			outage(s, status, func() { must(s.t, s.api.remove(pod)) })
+		})
+		tell(t, "force-deleted between leaders, then "+http.StatusText(status), func(s *story) {
+			registration := s.addRegistration(s.addPod("shop", "a", podIPs[0]), asPersistent)
+			s.pass(10 * time.Second)
+			outage(s, status, func() { s.crash(func() { s.forceDelete(registration) }) })
+		})
+	}
+	tell(t, "force-deleted before the line said written", func(s *story) {
+		registration := s.addRegistration(s.addPod("shop", "a", podIPs[0]), asPersistent)
+		s.crashAtRegistration(func() { s.forceDelete(registration) })
+		outage(s, http.StatusServiceUnavailable, func() {})
+	})
+}
+
+func (s *story) forceDelete(registration *v1alpha1.InstanceRegistration) {
+	change(s, registration, func(r *v1alpha1.InstanceRegistration) { r.Finalizers = nil })
+	must(s.t, s.api.remove(registration))
+}
+
+func TestRefusedServicesLeaveTheLedgerUnderTheNextLeader(t *testing.T) {
+	tell(t, "though no list can show them clean", func(s *story) {
+		registrations := s.addRefusedServices(5)
+		s.pass(10 * time.Second)
+		s.crash(func() {})
+		s.pass(time.Second)
+		recorded := len(s.ledger.Services())
+		for _, r := range registrations {
+			must(s.t, s.api.remove(r))
+		}
+		if s.run(5*time.Minute, s.review); recorded != 5 || len(s.ledger.Services()) > 0 {
+			s.t.Errorf("the ledger had %d services, and has %d", recorded, len(s.ledger.Services()))
+		}
+	})
+}

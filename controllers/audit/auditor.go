@@ -52,9 +52,7 @@ type Auditor struct {
 
 // sighting is what lists have shown of a service.
 type sighting struct {
-	// written is false until something of ours was, or may have been, written to it.
-	written bool
-	// cleanAt is when one last showed nothing of ours.
+	// cleanAt is when one last showed nothing of ours, or was refused for a service that we never wrote to.
 	cleanAt time.Time
 	// suspects may have been left in it.
 	suspects []*lease.Entry
@@ -64,7 +62,7 @@ type sighting struct {
 
 // Follow notes a write to a service, which is then read back now and again. It returns its size when last listed.
 func (a *Auditor) Follow(service server.Service) (size int) {
-	return a.note(service, func(s *sighting) { s.written, s.cleanAt = true, time.Time{} }).size
+	return a.note(service, func(s *sighting) { s.cleanAt = time.Time{} }).size
 }
 
 // Suspect notes an entry that may have been left in Nacos. If its service cannot be listed for lack of
@@ -109,12 +107,7 @@ func (a *Auditor) Review() (added []server.Service) {
 	inUse := a.Keeper.Services()
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.Ledger.Prune(inUse, func(service server.Service) time.Time {
-		if seen := a.followed[service]; seen.written {
-			return seen.cleanAt
-		}
-		return time.Now() // Nothing of ours can be there, whether or not a list may show that.
-	})
+	a.Ledger.Prune(inUse, func(service server.Service) time.Time { return a.followed[service].cleanAt })
 	for service := range a.Ledger.Services() {
 		inUse[service] = true
 	}
@@ -218,7 +211,7 @@ func (a *Auditor) sweep(ctx context.Context, service server.Service, shown map[n
 		metrics.OrphansRemoved.WithLabelValues(service.Server.Name).Add(float64(removed))
 		a.OnSwept(service, removed)
 	}
-	if readable && len(ours) == 0 {
+	if len(ours) == 0 && (readable || !a.Ledger.Written(service)) {
 		a.note(service, func(s *sighting) { s.cleanAt = listedAt })
 	}
 	return verdicts[lease.Undecided] == 0

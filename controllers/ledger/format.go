@@ -33,12 +33,14 @@ type serviceRecord struct {
 	Name       string `json:"name"`
 	Cluster    string `json:"cluster"`
 	Persistent bool   `json:"persistent,omitempty"`
+	// Unwritten is true until a persistent entry may have been written. Older lines lack it, and so count as written.
+	Unwritten bool `json:"unwritten,omitempty"`
 	// Owner is the Kubernetes namespace against whose share the line counts. Older lines have none.
 	Owner string `json:"owner,omitempty"`
 }
 
-func recordOf(service server.Service, persistent bool, owner string) serviceRecord {
-	return serviceRecord{service.Namespace, service.Group, service.Name, service.Cluster, persistent, owner}
+func recordOf(service server.Service, persistent, written bool, owner string) serviceRecord {
+	return serviceRecord{service.Namespace, service.Group, service.Name, service.Cluster, persistent, persistent && !written, owner}
 }
 
 func (s serviceRecord) on(id server.ID) server.Service {
@@ -47,7 +49,7 @@ func (s serviceRecord) on(id server.ID) server.Service {
 
 // sizeOf is the most that a service adds to the document, its server's few bytes aside.
 func sizeOf(service server.Service, owner string) int {
-	text, _ := json.Marshal(recordOf(service, true, owner)) // Strings always marshal.
+	text, _ := json.Marshal(recordOf(service, true, false, owner)) // Strings always marshal.
 	return len(text) + len(",")
 }
 
@@ -77,7 +79,7 @@ func (l *Ledger) encode(services map[server.Service]bool) (string, error) {
 			stored.Servers = append(stored.Servers, serverRecord{Settings: settings})
 		}
 		last := &stored.Servers[len(stored.Servers)-1]
-		last.Services = append(last.Services, recordOf(service, services[service], l.Owner(service)))
+		last.Services = append(last.Services, recordOf(service, services[service], l.Written(service), l.Owner(service)))
 	}
 	text, err := json.Marshal(stored)
 	return string(text), err

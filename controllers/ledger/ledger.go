@@ -65,6 +65,8 @@ type usage struct {
 	persistent bool
 	// durable is true once the ConfigMap has the service as persistent.
 	durable bool
+	// written is true once a persistent entry may have been written.
+	written bool
 	used    time.Time
 }
 
@@ -142,6 +144,25 @@ func (l *Ledger) Owner(service server.Service) string {
 		return known.owner
 	}
 	return ""
+}
+
+// NoteWrite records that Nacos may hold an entry of ours in a service.
+func (l *Ledger) NoteWrite(service server.Service) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if known := l.services[service]; known != nil && known.persistent && !known.written {
+		known.written = true
+		l.OnDirty(false)
+	}
+}
+
+// Written reports whether a persistent entry may ever have been written to a service. It is stored after
+// the write, so a crash can lose it: false never excuses a service from being listed.
+func (l *Ledger) Written(service server.Service) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	known := l.services[service]
+	return known != nil && known.written
 }
 
 // Services returns the recorded services, each with whether it had persistent entries.
@@ -223,6 +244,7 @@ func (l *Ledger) merge(recorded serverRecord) (found []server.Service) {
 			known, found = l.add(service, entry.Owner), append(found, service)
 		}
 		known.persistent, known.durable = known.persistent || entry.Persistent, entry.Persistent
+		known.written = known.written || (entry.Persistent && !entry.Unwritten)
 	}
 	return found
 }

@@ -64,6 +64,9 @@ func TestVersion1OpensWhole(t *testing.T) {
 	if ok, _ := l.Note(someone, service("orders"), true); !ok || l.Servers.Get(service("").Server).Settings().AuthSecret != "login" {
 		t.Error("the service or its server's settings were not read")
 	}
+	if !l.Written(service("orders")) {
+		t.Error("a line that does not say otherwise must count as written")
+	}
 }
 
 // connect waits until the server is known to answer.
