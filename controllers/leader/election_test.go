@@ -208,6 +208,27 @@ func TestAfterAFreezeHeartbeatsWaitForANewLookAtTheLock(t *testing.T) {
 	})
 }
 
+func TestOnlyARequestThatCouldLeaveEndsAFreeze(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cutOff := &replica{shared: &sharedLock{}}
+		cutOff.cut.Store(true)
+		e := &Election{Lock: cutOff, generation: -1}
+		mayBeatAfterGet := func(ctx context.Context) bool {
+			ctx, abort := context.WithCancel(ctx)
+			defer abort()
+			_, _, _ = (&observedLock{Interface: e.Lock, election: e, abort: abort}).Get(ctx)
+			return e.MayBeat()
+		}
+		e.MayBeat()
+		renewal, cancel := context.WithTimeout(t.Context(), freshFor)
+		defer cancel()
+		time.Sleep(time.Minute)
+		if got := []bool{e.MayBeat(), mayBeatAfterGet(renewal), mayBeatAfterGet(t.Context())}; !slices.Equal(got, []bool{false, false, true}) {
+			t.Errorf("may beat on waking, after an expired request and after a failed one: %v", got)
+		}
+	})
+}
+
 type okTransport struct{}
 
 func (okTransport) RoundTrip(*http.Request) (*http.Response, error) {

@@ -25,7 +25,8 @@ func (l *observedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRec
 	if err == nil && record.HolderIdentity != l.Identity() {
 		e.vigil.saw(record)
 	}
-	held := e.generation >= 0
+	// A request whose deadline passed during a freeze never left, and shows no outage either.
+	held, looked := e.generation >= 0, err == nil || ctx.Err() == nil
 	switch {
 	case err != nil:
 		// A standby that could not read the lock has not seen it go stale. Starting afresh makes it
@@ -40,7 +41,9 @@ func (l *observedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRec
 		l.abort()
 		return nil, nil, context.Canceled
 	}
-	e.vigil.looked(asked)
+	if looked {
+		e.vigil.looked(asked)
+	}
 	return record, raw, err
 }
 
