@@ -5,7 +5,11 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/server"
 	"nacos-registrar.dev/nacos-registrar/internal/testenv"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos/nacostest"
@@ -107,6 +111,62 @@ func TestRefusedServicesLeaveTheLedgerUnderTheNextLeader(t *testing.T) {
 		}
 		if s.run(5*time.Minute, s.review); recorded != 5 || len(s.ledger.Services()) > 0 {
 			s.t.Errorf("the ledger had %d services, and has %d", recorded, len(s.ledger.Services()))
+		}
+	})
+}
+
+// standBy makes the replica a standby whose leader has just fallen silent.
+func (r *replica) standBy() {
+	r.loseLock()
+	r.StandDown()
+	r.silentSince.Store(new(time.Now()))
+}
+
+func (s *story) standInFor(d time.Duration) { s.run(d, func() { s.beatForOthers(s.t.Context()) }) }
+
+func TestAStandbyBeatsOnlyForWhatALeaderWouldList(t *testing.T) {
+	for name, unlist := range map[string]func(*story, *corev1.Pod, *v1alpha1.InstanceRegistration){
+		"suspended": func(s *story, _ *corev1.Pod, r *v1alpha1.InstanceRegistration) { change(s, r, asSuspended) },
+		"deleted":   func(s *story, _ *corev1.Pod, r *v1alpha1.InstanceRegistration) { must(s.t, s.api.remove(r)) },
+		"at another address": func(s *story, pod *corev1.Pod, _ *v1alpha1.InstanceRegistration) {
+			change(s, pod, func(pod *corev1.Pod) { report(pod, podIPs[1], true) })
+		},
+		"denied": func(s *story, _ *corev1.Pod, _ *v1alpha1.InstanceRegistration) {
+			change(s, s.server(), func(server *v1alpha1.NacosServer) { server.Spec.Access = []v1alpha1.AccessRule{} })
+		},
+	} {
+		tell(t, name, func(s *story) {
+			pod := s.addPod("shop", "a", podIPs[0])
+			registration := s.addRegistration(pod)
+			s.pass(10 * time.Second)
+			s.standBy()
+			s.standInFor(2 * time.Minute)
+			s.wantEntries(1, "before the change")
+			unlist(s, pod, registration)
+			s.standInFor(2 * time.Minute)
+			s.wantEntries(0, "after the change")
+		})
+	}
+}
+
+func TestAStandbyBeatsForALeaseThatKeptItsServer(t *testing.T) {
+	tell(t, "and takes over with that server's Secret", func(s *story) {
+		must(s.t, s.api.create(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: "home", Name: "login"}, Data: map[string][]byte{"accessToken": []byte("old")}}))
+		change(s, s.server(), func(server *v1alpha1.NacosServer) {
+			server.Spec.Auth = &v1alpha1.SecretSource{SecretRef: v1alpha1.SecretReference{Name: "login"}}
+		})
+		s.addRegistration(s.addPod("shop", "a", podIPs[0]))
+		s.pass(10 * time.Second)
+		change(s, s.server(), func(server *v1alpha1.NacosServer) {
+			server.Spec.URL, server.Spec.Auth = "http://127.0.0.1:1/nacos", nil
+		})
+		s.pass(10 * time.Second)
+		s.standBy()
+		s.standInFor(2 * time.Minute)
+		s.wantEntries(1, "under the standby")
+		must(s.t, s.beginTerm())
+		if settings := s.servers.Get(server.ID{Name: "default", URL: s.nacos.URL}).Settings(); settings.AuthSecret != "login" {
+			s.t.Errorf("the leader reaches the earlier server with %+v", settings)
 		}
 	})
 }

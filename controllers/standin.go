@@ -5,10 +5,9 @@ import (
 	"time"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
-	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
+	"nacos-registrar.dev/nacos-registrar/controllers/lease"
 	"nacos-registrar.dev/nacos-registrar/controllers/server"
 	"nacos-registrar.dev/nacos-registrar/internal/metrics"
-	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
 )
 
 // leastSilence is the longest that a standby goes without seeing a healthy leader's renewal.
@@ -46,31 +45,34 @@ func (c *controller) beatForOthers(ctx context.Context) int {
 	if silence := c.lock.Silence(); silence > leastSilence && c.term.Load() == nil {
 		registrations := c.allRegistrations()
 		for i := range registrations {
-			if c.expiring(&registrations[i], silence) {
+			if c.expiring(ctx, &registrations[i], silence) {
 				due = append(due, &registrations[i])
 			}
 		}
 	}
 	if len(due) == 0 && !c.hasLed {
-		defer c.servers.Close() // A standby does not follow Secrets, so it keeps no connection.
-	} else if len(due) > 0 && ctx.Err() == nil {
+		// A standby follows neither Secrets nor the ledger, so it keeps nothing that a takeover would trust.
+		defer c.servers.Close()
+		c.ledger.Reset()
+	} else if len(due) > 0 {
 		for _, object := range c.allServers() {
 			if settings, invalid := server.SettingsOf(&object); !invalid.Present() && c.servers.Get(settings.ID) == nil {
 				_, _ = c.servers.Connect(ctx, settings) // It is tried again in a second.
 			}
+		}
+		for _, registration := range due {
+			c.connectStored(ctx, registration)
 		}
 	}
 	return c.keeper.StandIn(due, func() bool { return c.lock.MayBeat() && c.lock.Silence() > leastSilence })
 }
 
 // expiring reports whether an entry needs heartbeats after that much silence, as far as the caches can say.
-func (c *controller) expiring(registration *v1alpha1.InstanceRegistration, silence time.Duration) bool {
-	status := &registration.Status
-	if status.Phase != v1alpha1.PhaseRegistered || status.Instance == nil || registration.Spec.Mode == v1alpha1.ModePersistent {
+func (c *controller) expiring(ctx context.Context, registration *v1alpha1.InstanceRegistration, silence time.Duration) bool {
+	stored := lease.StoredEntry(registration)
+	if stored == nil || stored.Persistent || registration.Status.Phase != v1alpha1.PhaseRegistered || silence < stored.Timings.WithDefaults().HeartbeatTimeout/3 {
 		return false
 	}
-	_, timeout, _ := status.Instance.Lease.Durations()
-	timeout = nacos.Timings{HeartbeatTimeout: timeout}.WithDefaults().HeartbeatTimeout
-	pod := c.pods.Get(kube.PodOf(registration))
-	return silence >= timeout/3 && pod != nil && pod.UID == status.Pod.UID && pod.ContainersReady && !pod.Terminating
+	plan, _, err := c.planner.Plan(ctx, registration)
+	return err == nil && stored.WantedBy(plan)
 }

@@ -120,15 +120,21 @@ func (c *controller) connectAll(ctx context.Context, registrations []v1alpha1.In
 		c.log.Error(err, "Cannot read the ledger")
 	}
 	for i := range registrations {
-		entry := lease.StoredEntry(&registrations[i])
-		if entry == nil || c.servers.Get(entry.Service.Server) != nil {
-			continue
-		}
-		if _, err := c.servers.Connect(ctx, server.Settings{ID: entry.Service.Server}); err != nil {
-			c.log.Error(err, "Cannot connect to a server that status names", "server", entry.Service.Server.Name)
-		}
+		c.connectStored(ctx, &registrations[i])
 	}
 	return nil
+}
+
+// connectStored reaches a lease that has kept an earlier URL. It names no Secret, since the NacosServer's
+// present ones are for another server.
+func (c *controller) connectStored(ctx context.Context, registration *v1alpha1.InstanceRegistration) {
+	entry := lease.StoredEntry(registration)
+	if entry == nil || c.servers.Get(entry.Service.Server) != nil {
+		return
+	}
+	if _, err := c.servers.Connect(ctx, server.Settings{ID: entry.Service.Server}); err != nil {
+		c.log.Error(err, "Cannot connect to a server that status names", "server", entry.Service.Server.Name)
+	}
 }
 
 // enqueueEverything makes up for the work that was dropped between terms. The keeper knows the

@@ -34,7 +34,7 @@ func (k *Keeper) Inherit(registrations []v1alpha1.InstanceRegistration, plans []
 			if r.decision.Stage = lifecycle.Absent; entry != nil && lifecycle.MayHaveRegistered(stored, plan) {
 				suspects = append(suspects, entry)
 			}
-		case entry.Pod == plan.Pod && entry.Address == plan.Address && plan.Goal == lifecycle.List:
+		case entry.WantedBy(plan):
 			k.inherit(r, entry)
 		default:
 			outdated[r] = entry
@@ -51,6 +51,11 @@ func (k *Keeper) Inherit(registrations []v1alpha1.InstanceRegistration, plans []
 	k.standIn(nil, nil)
 	k.active = true
 	return suspects
+}
+
+// WantedBy reports whether a plan would list the entry's pod at the entry's address.
+func (e *Entry) WantedBy(plan lifecycle.Plan) bool {
+	return plan.Goal == lifecycle.List && e.Pod == plan.Pod && e.Address == plan.Address
 }
 
 func (k *Keeper) inherit(r *record, entry *Entry) {

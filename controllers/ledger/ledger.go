@@ -218,8 +218,9 @@ func (l *Ledger) Load(ctx context.Context) (*corev1.ConfigMap, error) {
 		return nil, err
 	}
 	for _, recorded := range servers {
-		found := l.merge(recorded)
-		if len(found) > 0 && l.Servers.Get(recorded.ID) == nil {
+		found, connection := l.merge(recorded), l.Servers.Get(recorded.ID)
+		// A connection that was made from a status alone lacks the Secrets that are recorded here.
+		if len(found) > 0 && (connection == nil || connection.Settings() == server.Settings{ID: recorded.ID}) {
 			if _, err := l.Servers.Connect(ctx, recorded.Settings); err != nil {
 				return nil, fmt.Errorf("server %s: %w", recorded.Name, err)
 			}
