@@ -170,3 +170,36 @@ func TestAStandbyBeatsForALeaseThatKeptItsServer(t *testing.T) {
 		}
 	})
 }
+
+func TestAStandbysLastHeartbeatEndsBeforeItsDeregistration(t *testing.T) {
+	for name, steps := range map[string][]string{
+		"the pod fails before the takeover": {"fail", "lead"},
+		"the standby sees it fail":          {"fail", "stand in", "lead"},
+		"it fails after the lease resumes":  {"lead", "fail"},
+	} {
+		tell(t, name, func(s *story) {
+			pod := s.addPod("shop", "a", podIPs[0])
+			s.addRegistration(pod)
+			s.pass(10 * time.Second)
+			s.standBy()
+			s.standInFor(20 * time.Second)
+			land := s.nacos.Inject(nacostest.On(nacos.OpHeartbeat), nacostest.Hang().Times(1))
+			s.standInFor(6 * time.Second)
+			for _, step := range steps {
+				switch step {
+				case "fail":
+					change(s, pod, unready)
+				case "stand in":
+					s.beatForOthers(s.t.Context())
+				case "lead":
+					must(s.t, s.beginTerm())
+				}
+				s.pass(time.Second)
+			}
+			s.wantEntries(1, "while the heartbeat is on its way")
+			land()
+			s.pass(time.Second)
+			s.wantEntries(0, "after it")
+		})
+	}
+}

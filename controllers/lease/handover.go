@@ -1,7 +1,6 @@
 package lease
 
 import (
-	"maps"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -104,9 +103,24 @@ func (k *Keeper) standIn(registrations []*v1alpha1.InstanceRegistration, mayBeat
 			}
 		}
 	}
-	for lease := range maps.Values(before) {
-		stop(lease)
+	for uid, lease := range before {
+		k.retire(uid, lease)
 	}
+}
+
+// retire stops a stand-in's lease. Waiting for its last heartbeat would delay a whole takeover, so only the
+// registration's own deregistration does that.
+func (k *Keeper) retire(uid types.UID, lease registrar.InstanceLease) {
+	stop(lease)
+	k.retiring[uid] = lease
+	go func() {
+		_ = release(lease) // It has ended either way.
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		if k.retiring[uid] == lease {
+			delete(k.retiring, uid)
+		}
+	}()
 }
 
 // Pause ends a term. Leases keep beating, and nothing is registered or deregistered.

@@ -52,8 +52,9 @@ type Keeper struct {
 	budgets map[budgetKey]*budget
 	// heldBack wait for the lock to be fresh again.
 	heldBack waiters
-	standIns map[types.UID]registrar.InstanceLease
-	inFlight sync.WaitGroup
+	// standIns beat for a silent leader. retiring have stopped, and may still have a heartbeat in flight.
+	standIns, retiring map[types.UID]registrar.InstanceLease
+	inFlight           sync.WaitGroup
 }
 
 type budget = fair.Budget[types.NamespacedName]
@@ -113,7 +114,7 @@ type State struct {
 
 // NewKeeper returns a keeper that sends nothing until [Keeper.Inherit].
 func NewKeeper(config Config) *Keeper {
-	k := &Keeper{Config: config}
+	k := &Keeper{Config: config, retiring: map[types.UID]registrar.InstanceLease{}}
 	k.reset()
 	return k
 }

@@ -89,13 +89,14 @@ func (k *Keeper) register(r *record) {
 
 // deregister ends the lease, and removes the held entry.
 func (k *Keeper) deregister(r *record) {
-	entry, lease, since := r.held, r.lease, r.decision.Since
+	entry, lease, standIn, since := r.held, r.lease, k.retiring[r.heldFor], r.decision.Since
 	if !k.admit(r, entry.Service.Server) {
 		return
 	}
 	client := cmp.Or(r.client, k.Servers.Get(entry.Service.Server).Client())
 	k.countDeparture(r)
 	k.send(r, &reply{Reply: lifecycle.Reply{To: lifecycle.Deregister}}, func() (err error) {
+		_ = release(standIn) // It has ended either way.
 		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 		defer cancel()
 		if lease != nil && !closedByUs(lease) && !errors.Is(lease.Err(), registrar.ErrInstanceGone) {
