@@ -3,6 +3,7 @@ package controllers
 import (
 	"context"
 	"errors"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -142,6 +143,8 @@ func workersFor[Key comparable](places int) ctrlcontroller.TypedOptions[Key] {
 		MaxConcurrentReconciles: places + 2,
 		UsePriorityQueue:        new(true),
 		RateLimiter:             newBackoff[Key](),
+		// The default would end the process two minutes into an outage of the API server that begins as it starts.
+		CacheSyncTimeout: math.MaxInt64,
 	}
 }
 

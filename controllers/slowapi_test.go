@@ -1,11 +1,16 @@
 package controllers
 
 import (
+	"context"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	ctrlcontroller "sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
@@ -120,6 +125,30 @@ func TestAFailedStatusWriteIsSentAgainWithBackoff(t *testing.T) {
 		// Nine pauses double from 20 ms to 5 s, and the rest are 10 s long.
 		if tries, listed := s.failedWrites.Load(), s.reason(registration, "Listed"); tries != 14 || listed != v1alpha1.ReasonListed {
 			s.t.Errorf("after %d failed tries, Listed is %s", tries, listed)
+		}
+	})
+}
+
+// unsynced is a source whose cache never fills.
+type unsynced struct{ trigger[ctrl.Request] }
+
+func (*unsynced) WaitForSync(ctx context.Context) error {
+	<-ctx.Done()
+	return context.Cause(ctx)
+}
+
+func TestAControllerWaitsForItsCachesAsLongAsItTakes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		options := workersFor[ctrl.Request](0)
+		options.SkipNameValidation, options.Reconciler = new(true), reconcile.Func(nil)
+		waiting, err := ctrlcontroller.NewUnmanaged("waiting", options)
+		must(t, err)
+		must(t, waiting.Watch(&unsynced{}))
+		began := time.Now()
+		ctx, stop := context.WithCancel(t.Context())
+		time.AfterFunc(24*time.Hour, stop)
+		if err := waiting.Start(ctx); time.Since(began) != 24*time.Hour {
+			t.Errorf("it gave up after %s: %v", time.Since(began), err)
 		}
 	})
 }
