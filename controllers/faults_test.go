@@ -20,6 +20,21 @@ func unready(pod *corev1.Pod) { report(pod, pod.Status.PodIP, false) }
 
 func asPersistent(r *v1alpha1.InstanceRegistration) { r.Spec.Mode = v1alpha1.ModePersistent }
 
+func TestAPodThatIsBeingDeletedLeavesAtOnce(t *testing.T) {
+	tell(t, "before any time passes", func(s *story) {
+		pod := s.addPod("shop", "a", podIPs[0])
+		change(s, pod, func(pod *corev1.Pod) { pod.Finalizers = []string{"example.com/draining"} })
+		s.addRegistration(pod)
+		s.pass(10 * time.Second)
+		s.wantEntries(1, "while it serves")
+		must(s.t, s.api.remove(pod))
+		s.drain()
+		if s.wantEntries(0, "once it is being deleted"); s.gateOpen(pod) {
+			s.t.Error("its gate is open")
+		}
+	})
+}
+
 func TestStatusAndGateDoNotWaitForASlowNacos(t *testing.T) {
 	for name, inFlight := range map[string]func(*story, *v1alpha1.InstanceRegistration){
 		"a heartbeat":      func(s *story, _ *v1alpha1.InstanceRegistration) { s.pass(6 * time.Second) },

@@ -143,6 +143,11 @@ func TestAKeptEntryLeavesWhenThePodsAddressChanges(t *testing.T) {
 	s, pod, registration := registered(t, keepServing)
 	s.nacos.Inject(nacostest.On(nacos.OpHeartbeat), nacostest.Fail(500).Times(1))
 	s.AwaitPhase(registration, v1alpha1.PhaseTerminated, v1alpha1.ReasonUnavailable)
+	if !registration.Status.Kept {
+		t.Fatal("status.kept is false")
+	}
+	s.awaitIPs("127.0.1.1")
+	s.wantWrites("127.0.1.1", 1, 0)
 	s.Report(pod, "127.0.1.2", true)
 	s.AwaitGate(pod, corev1.ConditionFalse)
 	s.awaitIPs()

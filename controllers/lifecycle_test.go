@@ -128,7 +128,7 @@ func TestSuspend(t *testing.T) {
 	s.wantWrites("127.0.1.1", 2, 1)
 }
 
-func TestAPodThatIsBeingDeletedLeavesAtOnce(t *testing.T) {
+func TestAPodThatIsBeingDeletedLeavesBeforeItIsGone(t *testing.T) {
 	s, pod, registration := registered(t)
 	s.Patch(pod, `{"metadata":{"finalizers":["example.com/draining"]}}`)
 	s.Delete(pod)

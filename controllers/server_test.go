@@ -2,6 +2,7 @@ package controllers_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -99,6 +100,10 @@ func TestRotationEndsNoLease(t *testing.T) {
 		s.wantWrites("127.0.1.1", 1, 0)
 		s.wantMoves(moves)
 	}
+	lastToken := func(s *scene) string {
+		beats := s.nacos.Requests(nacos.OpHeartbeat)
+		return beats[len(beats)-1].Token
+	}
 	t.Run("password, the Secret first", func(t *testing.T) {
 		s := newScene(t, nacostest.WithUser("shop", "old"), nacostest.WithTokenTTL(8*time.Second))
 		server, secret := s.serverWithLogin(map[string]string{"username": "shop", "password": "old"})
@@ -115,7 +120,14 @@ func TestRotationEndsNoLease(t *testing.T) {
 		survives(s, server, func() {
 			s.nacos.SetPassword("shop", "new")
 			s.awaitMore(2, nacos.OpHeartbeat)
+			old := lastToken(s)
 			s.Patch(secret, `{"stringData":{"password":"new"}}`)
+			testenv.Eventually(t, func() error {
+				if lastToken(s) == old {
+					return errors.New("no heartbeat has a token from the new password")
+				}
+				return nil
+			})
 		})
 	})
 	t.Run("token", func(t *testing.T) {
