@@ -49,7 +49,7 @@ type replica struct {
 	due    map[string][]chan struct{}
 	passes map[string]int
 
-	stale, crashed atomic.Bool
+	stale, frozen, crashed atomic.Bool
 	// writesLeft, when positive, counts down the writes to Kubernetes and Nacos until a crash.
 	writesLeft  atomic.Int32
 	silentSince atomic.Pointer[time.Time]
@@ -79,7 +79,7 @@ func startReplica(api *fakeAPI, nacos *nacostest.Server) (*replica, error) {
 }
 
 func (r *replica) Fresh() bool   { return !r.stale.Load() }
-func (r *replica) MayBeat() bool { return true }
+func (r *replica) MayBeat() bool { return !r.frozen.Load() }
 
 func (r *replica) Silence() time.Duration {
 	if since := r.silentSince.Load(); since != nil {

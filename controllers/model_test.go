@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"context"
 	"flag"
 	"fmt"
 	"slices"
@@ -220,6 +221,13 @@ func (m *model) actions() map[string]func(*rapid.T) {
 				m.replica.loseLock()
 			}
 		},
+		"freeze": func(t *rapid.T) {
+			m.replica.frozen.Store(true)
+			m.replica.loseLock()
+			time.Sleep(rapid.SampledFrom([]time.Duration{7 * time.Second, 70 * time.Second}).Draw(t, "downtime"))
+			m.replica.frozen.Store(false)
+		},
+		"stand in for a silent successor": m.standIn,
 		"deliver events": func(t *rapid.T) {
 			for kind := rapid.SampledFrom(watchedKinds).Draw(t, "kind"); m.replica.deliver(kind) && rapid.Bool().Draw(t, "more"); {
 				synctest.Wait()
@@ -250,13 +258,28 @@ func (m *model) restart(t *rapid.T, downtime time.Duration) {
 	// What the old process had sent lands within the lock's duration, before a successor acts.
 	m.nacos.ClearFaults()
 	m.replica.stop()
-	// A latch that was never stored is lost with the process, as is the failure that closed it.
+	m.forgetUnstoredLatches()
+	time.Sleep(downtime)
+	m.start(t)
+}
+
+// standIn leaves the replica a standby that sends heartbeats, until it regains the lock.
+func (m *model) standIn(*rapid.T) {
+	m.nacos.ClearFaults()
+	m.replica.standBy()
+	m.forgetUnstoredLatches()
+	for range 3 {
+		m.pass(6 * time.Second)
+		m.replica.beatForOthers(context.Background())
+	}
+}
+
+// forgetUnstoredLatches follows a leader's end: they are lost with its memory, as are the failures that closed them.
+func (m *model) forgetUnstoredLatches() {
 	m.mu.Lock()
 	clear(m.latched)
 	m.mu.Unlock()
 	m.noteLatches()
-	time.Sleep(downtime)
-	m.start(t)
 }
 
 func (m *model) createPod(t *rapid.T, name, ip string, ready bool) {
