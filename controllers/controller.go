@@ -111,13 +111,15 @@ func (c *controller) setupWithManager(ctx context.Context, mgr ctrl.Manager) ([]
 		c.audits.started, c.confirmations.started, c.ledgerWrites.started)
 	return ready, errors.Join(err,
 		mgr.GetCache().IndexField(ctx, &v1alpha1.InstanceRegistration{}, kube.PodField, kube.IndexByPod),
-		(&InstanceRegistrationReconciler{c, registration.StatusWriter{Client: c.client, Events: c.events}}).SetupWithManager(mgr),
+		(&InstanceRegistrationReconciler{c, registration.StatusWriter{Client: c.client, Events: c.events}, newErrands[lease.State](&c.registrations)}).SetupWithManager(mgr),
 		(&ReadinessGateReconciler{c, gate.Reconciler{Client: c.client, Live: c.live, Policies: c.policies}}).SetupWithManager(mgr),
 		(&RegistrationPolicyReconciler{c,
 			policy.Generator{Client: c.client, Index: c.policies, OnRejection: c.recount},
 			policy.StatusWriter{Client: c.client, Index: c.policies, Events: c.events, Target: c.targets.Findings},
 		}).SetupWithManager(mgr),
-		(&NacosServerReconciler{c, server.StatusWriter{Client: c.client, Pool: c.servers, Events: c.events, Controller: info}}).SetupWithManager(mgr),
+		(&NacosServerReconciler{c,
+			server.StatusWriter{Client: c.client, Pool: c.servers, Events: c.events, Controller: info}, newErrands[struct{}](&c.connections),
+		}).SetupWithManager(mgr),
 		c.setupAudits(mgr),
 	)
 }

@@ -27,6 +27,7 @@ import (
 type InstanceRegistrationReconciler struct {
 	*controller
 	status registration.StatusWriter
+	writes *errands[lease.State]
 }
 
 // +kubebuilder:rbac:groups=nacos-registrar.dev,resources=instanceregistrations,verbs=get;list;watch;patch
@@ -38,7 +39,7 @@ type InstanceRegistrationReconciler struct {
 // [lifecycle.Decide] says Terminated, and [ReadinessGateReconciler] closes the pod's gate as soon as that is stored.
 func (r *InstanceRegistrationReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	// This comes before the cache is read, so that a write that ends meanwhile is known to one of the two.
-	unstored, writing := r.registrations.inFlight(req).(lease.State)
+	unstored, writing := r.writes.inFlight(req)
 	object, plan, entry, err := r.gather(ctx, req)
 	if err != nil {
 		return ctrl.Result{}, err
@@ -83,7 +84,7 @@ func (r *InstanceRegistrationReconciler) writeStatus(ctx context.Context, req ct
 	case write == nil:
 		r.statusWrites.Drop(req)
 	case r.statusWrites.Take(req, fair.Line{Tenant: req.Namespace, Last: write.Minor}): // Or else it wakes us in our turn.
-		r.registrations.send(ctx, req, outcome, func() (ctrl.Result, error) {
+		r.writes.send(ctx, req, outcome, func() (ctrl.Result, error) {
 			defer r.statusWrites.Drop(req)
 			return kube.Settle(write.Send(ctx))
 		})

@@ -16,6 +16,7 @@ import (
 type NacosServerReconciler struct {
 	*controller
 	status server.StatusWriter
+	writes *errands[struct{}]
 }
 
 // +kubebuilder:rbac:groups=nacos-registrar.dev,resources=nacosservers,verbs=get;list;watch
@@ -28,8 +29,8 @@ func (r *NacosServerReconciler) Reconcile(ctx context.Context, req ctrl.Request)
 	if _, err := r.connector.Reconcile(ctx, req.NamespacedName); err != nil {
 		return ctrl.Result{}, err
 	}
-	if r.connections.inFlight(req) == nil {
-		r.connections.send(ctx, req, struct{}{}, func() (ctrl.Result, error) { return r.status.Reconcile(ctx, req.NamespacedName) })
+	if _, writing := r.writes.inFlight(req); !writing {
+		r.writes.send(ctx, req, struct{}{}, func() (ctrl.Result, error) { return r.status.Reconcile(ctx, req.NamespacedName) })
 	}
 	return ctrl.Result{}, nil
 }

@@ -16,10 +16,10 @@ import (
 
 func TestALargeGroupIsPassedOverLessOften(t *testing.T) {
 	for name, want := range map[string]struct{ others, listStatus, lists, counts int }{
-		"small":                   {others: 20, lists: 20, counts: 30},
-		"large":                   {others: 5000, lists: 6, counts: 6},
-		"large, and lists fail":   {others: 5000, listStatus: http.StatusInternalServerError, lists: 6, counts: 6},
-		"large, and lists denied": {others: 5000, listStatus: http.StatusForbidden, lists: 6, counts: 6},
+		"small":                   {others: 20, lists: 21, counts: 30},
+		"large":                   {others: 5000, lists: 7, counts: 6},
+		"large, and lists fail":   {others: 5000, listStatus: http.StatusInternalServerError, lists: 7, counts: 6},
+		"large, and lists denied": {others: 5000, listStatus: http.StatusForbidden, lists: 7, counts: 6},
 	} {
 		tell(t, name, func(s *story) {
 			pod := s.addGroup(want.others)
@@ -27,7 +27,7 @@ func TestALargeGroupIsPassedOverLessOften(t *testing.T) {
 				s.nacos.Inject(nacostest.On(nacos.OpList), nacostest.Fail(want.listStatus))
 			}
 			s.flap(pod, time.Minute)
-			// The phase at which the minute begins, and the turning of the queues, can cost a few passes.
+			// One list is the check of the policy. The phase at which the minute begins can cost a few passes.
 			lists, counts := len(s.nacos.Requests(nacos.OpList)), s.passes["policy"]
 			if lists > want.lists || lists < want.lists*2/3 || counts > want.counts || counts < want.counts*2/3 {
 				s.t.Errorf("got %d lists and %d counts, want up to %d and %d", lists, counts, want.lists, want.counts)
@@ -60,7 +60,7 @@ func TestALargePolicyDoesNotWaitLongerForRareEvents(t *testing.T) {
 func (s *story) addGroup(others int) *corev1.Pod {
 	s.addPolicy("shop", modelService.Name)
 	pod := s.addPod("shop", "flapping", podIPs[0])
-	s.drain()
+	s.pass(time.Second)
 	for i := range others {
 		other := testenv.NewPod("shop", fmt.Sprint("other-", i))
 		other.Labels = pod.Labels

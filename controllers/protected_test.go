@@ -146,7 +146,6 @@ func TestAPolicyIsNotReadyWhenNoNewPodCouldBeListed(t *testing.T) {
 			ObjectMeta: metav1.ObjectMeta{Namespace: "home", Name: "login"},
 			Data:       map[string][]byte{"username": []byte("shop"), "password": []byte("secret")},
 		}))
-		s.deliver("Secret")
 		change(s, testenv.NewServer("default", ""), func(server *v1alpha1.NacosServer) {
 			server.Spec.Auth = &v1alpha1.SecretSource{SecretRef: v1alpha1.SecretReference{Name: "login"}}
 		})

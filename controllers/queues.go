@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -25,15 +24,10 @@ import (
 // which may hold a lock, and can neither delay a request nor give it a priority.
 type trigger[Key comparable] struct {
 	queue atomic.Pointer[priorityqueue.PriorityQueue[Key]]
-
-	mu      sync.Mutex
-	errands map[Key]*errand
-	backoff workqueue.TypedRateLimiter[Key]
 }
 
 // Start implements source.TypedSource.
 func (t *trigger[Key]) Start(_ context.Context, queue workqueue.TypedRateLimitingInterface[Key]) error {
-	t.errands, t.backoff = map[Key]*errand{}, newBackoff[Key]()
 	t.queue.Store(new(queue.(priorityqueue.PriorityQueue[Key])))
 	return nil
 }
@@ -50,50 +44,6 @@ func (t *trigger[Key]) addWith(options priorityqueue.AddOpts, keys ...Key) {
 	if queue := t.queue.Load(); queue != nil {
 		(*queue).AddWithOpts(options, keys...)
 	}
-}
-
-// errand is a write to Kubernetes that outlives its reconcile. A controller reconciles each key in one
-// worker at a time, so a reconcile that waited for its write would hold back the next, and Nacos with it.
-type errand struct {
-	content any
-	awaited bool
-}
-
-// inFlight returns the content of the key's errand, or nil. If there is one, its end wakes the key.
-func (t *trigger[Key]) inFlight(key Key) (content any) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	e := t.errands[key]
-	if e == nil {
-		return nil
-	}
-	e.awaited = true
-	return e.content
-}
-
-// send starts an errand for a key that has none in flight, and treats its result as a reconcile's.
-// The backoff is not the queue's, which forgets a key's failures whenever a reconcile succeeds.
-func (t *trigger[Key]) send(term context.Context, key Key, content any, write func() (ctrl.Result, error)) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.errands[key] = &errand{content: content}
-	go func() {
-		result, err := excuseEndOfTerm(term, write)
-		if err != nil {
-			logr.FromContextOrDiscard(term).Error(err, "Cannot write to Kubernetes")
-			result.RequeueAfter = t.backoff.When(key)
-		} else {
-			t.backoff.Forget(key)
-		}
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if t.errands[key].awaited {
-			t.add(key)
-		} else if result.RequeueAfter > 0 {
-			t.addAfter(result.RequeueAfter, key)
-		}
-		delete(t.errands, key)
-	}()
 }
 
 // duringTerm runs a reconciler only while this replica leads, and ends its requests with the term. The

@@ -119,12 +119,13 @@ func TestAFailedStatusWriteIsSentAgainWithBackoff(t *testing.T) {
 		registration := s.addRegistration(s.addPod("shop", "a", podIPs[0]))
 		s.pass(2 * time.Second)
 		s.brokenAPI.Store(true)
+		change(s, registration, func(r *v1alpha1.InstanceRegistration) { r.Spec.OnLeaseLoss = v1alpha1.KeepServing })
 		s.pass(time.Minute)
 		s.brokenAPI.Store(false)
 		s.pass(11 * time.Second)
 		// Nine pauses double from 20 ms to 5 s, and the rest are 10 s long.
-		if tries, listed := s.failedWrites.Load(), s.reason(registration, "Listed"); tries != 14 || listed != v1alpha1.ReasonListed {
-			s.t.Errorf("after %d failed tries, Listed is %s", tries, listed)
+		if tries, stored := s.failedWrites.Load(), latest(s, registration); tries != 14 || stored.Status.ObservedGeneration != stored.Generation {
+			s.t.Errorf("after %d failed tries, the status is of generation %d, not %d", tries, stored.Status.ObservedGeneration, stored.Generation)
 		}
 	})
 }
