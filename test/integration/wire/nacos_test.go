@@ -4,10 +4,12 @@ package wire
 
 import (
 	"net/http"
+	"net/url"
 	"testing"
 	"time"
 
 	"nacos-registrar.dev/nacos-registrar/internal/testenv/nacosserver"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
 )
 
 func TestNacos(t *testing.T) { realServer(t, nacosserver.Options{}).run(t) }
@@ -22,7 +24,7 @@ func realServer(t *testing.T, options nacosserver.Options) target {
 	t.Cleanup(func() { must(t, server.Close()) })
 	t.Log("testing against", server.Name)
 
-	s := target{url: server.URL, credentials: server.Credentials, revives: server.RNacos, dropsIdle: server.RNacos, mixesModes: server.RNacos}
+	s := target{url: server.URL, credentials: server.Credentials, revives: server.RNacos, dropsIdle: server.RNacos, mixesModes: server.RNacos, lacksCatalog: server.RNacos}
 	if server.External {
 		// Its version is unknown. 1.4 mixes modes, and Nacos 3 has retired the call below.
 		s.mixesModes = true
@@ -31,6 +33,9 @@ func realServer(t *testing.T, options nacosserver.Options) target {
 		must(t, response.Body.Close())
 		s.lacksDetail = response.StatusCode == http.StatusGone || response.StatusCode == http.StatusNotImplemented
 		return s
+	}
+	if options.Auth && !server.RNacos {
+		s.tenant = s.addTenant(t)
 	}
 	s.tokenTTL = options.TokenTTL
 	s.restart = func(t *testing.T, whileStarting func()) {
@@ -41,8 +46,15 @@ func realServer(t *testing.T, options nacosserver.Options) target {
 	return s
 }
 
-func detailRequest(t *testing.T, url string) *http.Request {
-	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, url+"/v1/ns/instance?serviceName=none&ip=127.0.0.1&port=9", nil)
+func (s target) addTenant(t *testing.T) nacos.Credentials {
+	s.administer(t, http.MethodPost, "/v1/auth/users", url.Values{"username": {"tenant"}, "password": {"secret"}})
+	s.administer(t, http.MethodPost, "/v1/auth/roles", url.Values{"username": {"tenant"}, "role": {"tenants"}})
+	s.administer(t, http.MethodPost, "/v1/auth/permissions", url.Values{"role": {"tenants"}, "resource": {tenantNamespace + ":*:*"}, "action": {"rw"}})
+	return nacos.Credentials{Username: "tenant", Password: "secret"}
+}
+
+func detailRequest(t *testing.T, base string) *http.Request {
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, base+"/v1/ns/instance?serviceName=none&ip=127.0.0.1&port=9", nil)
 	must(t, err)
 	return request
 }

@@ -23,7 +23,11 @@ func TestSimulatorWithLogin(t *testing.T) {
 	for _, flavour := range nacostest.Flavours() {
 		t.Run(string(flavour), func(t *testing.T) {
 			t.Parallel()
-			s := simulated(t, flavour, nacostest.WithUser("nacos", "p&ss w+rd"))
+			s := simulated(t, flavour, nacostest.WithUser("nacos", "p&ss w+rd"), nacostest.WithTenant("tenant", "secret", tenantNamespace))
+			// r-nacos has no rights by namespace.
+			if flavour != nacostest.RNacos088 {
+				s.tenant = nacos.Credentials{Username: "tenant", Password: "secret"}
+			}
 			s.credentials = nacos.Credentials{Username: "nacos", Password: "p&ss w+rd"}
 			s.run(t)
 		})
@@ -33,10 +37,11 @@ func TestSimulatorWithLogin(t *testing.T) {
 func simulated(t *testing.T, flavour nacostest.Flavour, options ...nacostest.Option) target {
 	server := nacostest.Start(t, append(options, nacostest.WithFlavour(flavour), nacostest.WithListLag(50*time.Millisecond))...)
 	return target{
-		url:         server.URL,
-		revives:     flavour == nacostest.RNacos088,
-		lacksDetail: flavour == nacostest.Nacos303 || flavour == nacostest.Nacos303V1Off,
-		mixesModes:  flavour == nacostest.Nacos142 || flavour == nacostest.RNacos088,
+		url:          server.URL,
+		revives:      flavour == nacostest.RNacos088,
+		lacksDetail:  flavour == nacostest.Nacos303 || flavour == nacostest.Nacos303V1Off,
+		lacksCatalog: flavour == nacostest.RNacos088,
+		mixesModes:   flavour == nacostest.Nacos142 || flavour == nacostest.RNacos088,
 		restart: func(_ *testing.T, whileStarting func()) {
 			server.Stop()
 			whileStarting()

@@ -30,6 +30,8 @@ const interval = 100 * time.Millisecond
 type target struct {
 	url         string
 	credentials nacos.Credentials
+	// tenant is zero unless the server has a login with rights on tenantNamespace alone.
+	tenant nacos.Credentials
 	// tokenTTL is zero unless tokens are short-lived enough to watch one expire.
 	tokenTTL time.Duration
 	// A heartbeat on r-nacos brings a lost instance back.
@@ -38,6 +40,8 @@ type target struct {
 	dropsIdle bool
 	// Nacos 3 cannot read one instance.
 	lacksDetail bool
+	// r-nacos cannot list a whole namespace.
+	lacksCatalog bool
 	// A service on 1.4 and r-nacos can hold both modes.
 	mixesModes bool
 	// restart is nil for a server that is not ours. It calls whileStarting once the old process is gone.
@@ -55,16 +59,21 @@ func together(t *testing.T, tests map[string]func(*testing.T)) {
 
 func (s target) run(t *testing.T) {
 	tests := map[string]func(*testing.T){
-		"ephemeral":                s.conforms(false),
-		"persistent":               s.conforms(true),
-		"values survive the wire":  s.valuesSurvive,
-		"an edit leaves no gap":    s.editLeavesNoGap,
-		"a list shows one cluster": s.listsOneCluster,
-		"a wrong path is named":    s.wrongPathIsNamed,
+		"ephemeral":                                     s.conforms(false),
+		"persistent":                                    s.conforms(true),
+		"values survive the wire":                       s.valuesSurvive,
+		"an edit leaves no gap":                         s.editLeavesNoGap,
+		"a list shows one cluster":                      s.listsOneCluster,
+		"a wrong path is named":                         s.wrongPathIsNamed,
+		"asking for the right to write removes nothing": s.askingToWriteRemovesNothing,
 	}
 	// Nacos 3 reads one instance only for a client that has logged in.
 	if !s.lacksDetail || s.credentials != (nacos.Credentials{}) {
 		tests["offline is told from missing"] = s.offlineIsNotMissing
+		tests["the catalog shows a namespace"] = s.catalogShowsANamespace
+	}
+	if s.tenant != (nacos.Credentials{}) {
+		tests["a login needs no rights on public"] = s.tenantNeedsNoPublic
 	}
 	if s.dropsIdle {
 		tests["a connection is not reused as it is dropped"] = s.survivesIdleConnections
@@ -152,9 +161,22 @@ func classify(r *http.Request) registrartest.Step {
 // takeOffline presses the console's button.
 func (s target) takeOffline(t *testing.T, service nacos.Service, ip string) {
 	t.Helper()
-	login, update := "/v1/auth/login", "/v1/ns/instance"
+	update := "/v1/ns/instance"
 	if s.lacksDetail {
-		login, update = "/v3/auth/user/login", "/v3/admin/ns/instance"
+		update = "/v3/admin/ns/instance"
+	}
+	s.administer(t, http.MethodPut, update, url.Values{
+		"namespaceId": {service.Namespace}, "groupName": {service.Group}, "serviceName": {service.Name}, "clusterName": {service.Cluster},
+		"ip": {ip}, "port": {"9"}, "enabled": {"false"},
+	})
+}
+
+// administer makes a call that the client does not have.
+func (s target) administer(t *testing.T, method, path string, query url.Values) {
+	t.Helper()
+	login := "/v1/auth/login"
+	if s.lacksDetail {
+		login = "/v3/auth/user/login"
 	}
 	call := func(method, path string, query, form url.Values) []byte {
 		request, err := http.NewRequestWithContext(t.Context(), method, s.url+path+"?"+query.Encode(), strings.NewReader(form.Encode()))
@@ -174,10 +196,8 @@ func (s target) takeOffline(t *testing.T, service nacos.Service, ip string) {
 	if s.credentials.Username != "" {
 		must(t, json.Unmarshal(call(http.MethodPost, login, nil, url.Values{"username": {s.credentials.Username}, "password": {s.credentials.Password}}), &session))
 	}
-	call(http.MethodPut, update, url.Values{
-		"namespaceId": {service.Namespace}, "groupName": {service.Group}, "serviceName": {service.Name}, "clusterName": {service.Cluster},
-		"ip": {ip}, "port": {"9"}, "enabled": {"false"}, "accessToken": {session.AccessToken},
-	}, nil)
+	query.Set("accessToken", session.AccessToken)
+	call(method, path, query, nil)
 }
 
 func (s target) client(t *testing.T) *nacos.Client {
