@@ -215,6 +215,8 @@ func TestInitSaysWhyItCannotTakeOverAnEntry(t *testing.T) {
 	s.provider("wordy", spring(named("wordy"), "127.0.2.8", "k", strings.Repeat("x", 700)))
 	s.provider("odd", spring(named("订单"), "127.0.2.9"))
 	s.provider("idle")
+	s.provider("partly", spring(named("partly"), "127.0.2.12"), spring(named("partly"), "127.0.2.13"))
+	s.nacos.RemoveSDK(named("partly"), "127.0.2.13", 8080)
 	s.replica(s.app("apps/v1", "Deployment", "unlisted", probed), "127.0.2.10")
 	neighbour := spring(named("neighbour"), "127.0.2.11")
 	neighbour.Port = 9090
@@ -232,7 +234,8 @@ func TestInitSaysWhyItCannotTakeOverAnEntry(t *testing.T) {
 		"Skipped deployment/idle: it has no running pod",
 		"Skipped deployment/unlisted: its pods are not listed",
 		"Skipped daemonset/agent: its pods are not listed",
-	), "mixed twice twice-2")
+		"deployment/partly: Nacos does not list 1 of the 2 pods",
+	), "mixed partly twice twice-2")
 	if a, b := specs["twice"].Template.Nacos.Service, specs["twice-2"].Template.Nacos.Service; a != "a" || b != "b" {
 		t.Errorf("the two services of one pod became %q and %q", a, b)
 	}
@@ -317,6 +320,8 @@ func TestInitTakesEachWorkloadOfAnyKindOnce(t *testing.T) {
 	s.replica(s.object(`{apiVersion: batch/v1, kind: Job, metadata: {name: migrate},
 		spec: {template: {spec: {restartPolicy: Never, containers: [{name: app, image: app, %s}]}}}}`, probed), ip)
 	s.app("apps/v1", "ReplicaSet", "lone", probed)
+	s.replica(s.object(`{apiVersion: v1, kind: ReplicationController, metadata: {name: old},
+		spec: {template: {metadata: {labels: {app: old}}, spec: {containers: [{name: app, image: app, %s}]}}}}`, probed), ip)
 	s.deployment("covered", corev1.ContainerPort{ContainerPort: 80})
 	s.Policy(v1alpha1.RecoveryManual, func(p *v1alpha1.RegistrationPolicy) { p.Name = "lone" })
 	s.Pod("bare")
@@ -324,11 +329,12 @@ func TestInitTakesEachWorkloadOfAnyKindOnce(t *testing.T) {
 	s.wantPolicies(s.run("init", "--all").want(t, plugin.ExitYes,
 		"Skipped rollout/by-reference: it has no pod template",
 		"Skipped deployment/canary: the policy for deployment/web selects its pods too",
+		"deployment/web: Its policy would list the pods of deployment/canary too",
 		"Skipped job/migrate: policies leave the pods of a Job alone",
 		"Skipped deployment/covered: the policy lone already selects its pods",
 		"Skipped pod/bare: it belongs to no workload",
-		"Wrote policies for 3 workloads, and skipped 5",
-	), "argo lone-2 web")
+		"Wrote policies for 4 workloads, and skipped 5",
+	), "argo lone-2 old web")
 	for _, name := range []string{"ro/argo", "Rollout/argo", "rollouts.example.com/argo"} {
 		s.wantPolicies(s.run("init", name).want(t, plugin.ExitYes), "argo")
 	}

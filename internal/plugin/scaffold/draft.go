@@ -23,6 +23,7 @@ const (
 	defaultGroup     = "DEFAULT_GROUP"
 	defaultCluster   = "DEFAULT"
 
+	maxSelectorTerms  = 32
 	maxWeight         = 10000
 	maxMetadataKeys   = 64
 	maxMetadataLength = 700

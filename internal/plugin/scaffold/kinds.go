@@ -33,7 +33,7 @@ func parseWorkload(arg string) (word, name string, err error) {
 	return word, name, nil
 }
 
-// resolveKind takes a kind in any spelling that kubectl does.
+// resolveKind takes a kind by its name, plural or short name, with or without its group.
 func resolveKind(session *cli.Session, word string) (schema.GroupVersionKind, error) {
 	if kind := kindOf(word); kind != "" {
 		return appsv1.SchemeGroupVersion.WithKind(kind), nil

@@ -31,6 +31,10 @@ func (o *options) learn(w *workload, d *directory, pods []corev1.Pod) ([]draft, 
 		return nil, err
 	}
 
+	if unlisted := len(running) - countPods(seen); unlisted > 0 {
+		w.notef("Nacos does not list %d of the %d pods that its selector picks. The policy will list the pods that replace them.", unlisted, len(running))
+	}
+
 	byPlace := map[place][]sighting{}
 	for _, s := range chosen {
 		byPlace[s.place()] = append(byPlace[s.place()], s)
@@ -54,8 +58,9 @@ func (o *options) choose(w *workload, seen []sighting) ([]sighting, error) {
 	}{
 		{drops: sighting.isOurs, whenAll: "the controller already lists its pods as %s"},
 		{
-			drops:   func(s sighting) bool { return !s.isCallable() },
-			whenAll: "its pods are offline or unhealthy in %s: run this again when callers can see them",
+			drops:    func(s sighting) bool { return !s.isCallable() },
+			whenAll:  "its pods are offline or unhealthy in %s: run this again when callers can see them",
+			whenSome: "Ignored the entries that are offline or unhealthy in %s.",
 		},
 		{
 			drops:    func(s sighting) bool { return !s.isSprings() },
@@ -69,7 +74,7 @@ func (o *options) choose(w *workload, seen []sighting) ([]sighting, error) {
 		},
 	} {
 		kept := slices.DeleteFunc(slices.Clone(seen), filter.drops)
-		dropped := slices.DeleteFunc(seen, func(s sighting) bool { return !filter.drops(s) })
+		dropped := slices.DeleteFunc(slices.Clone(seen), func(s sighting) bool { return !filter.drops(s) })
 		if len(kept) == 0 {
 			return nil, fmt.Errorf(filter.whenAll, placesOf(dropped))
 		}

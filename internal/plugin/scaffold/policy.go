@@ -1,6 +1,7 @@
 package scaffold
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -91,7 +92,11 @@ func skipCovered(workloads []*workload, existing []v1alpha1.RegistrationPolicy) 
 func skipOverlapping(workloads []*workload) {
 	for _, wide := range workloads {
 		for _, w := range workloads {
-			if w != wide && wide.skipped == nil && w.skipped == nil && w.isSelectedBy(wide.namespace, wide.matcher) {
+			if w == wide || wide.skipped != nil || errors.Is(w.skipped, errJob) || !w.isSelectedBy(wide.namespace, wide.matcher) {
+				continue
+			}
+			wide.notef("Its policy would list the pods of %s too. If they are another app, narrow spec.selector.", w)
+			if w.skipped == nil {
 				w.skip(fmt.Errorf("the policy for %s selects its pods too", wide))
 			}
 		}

@@ -72,8 +72,8 @@ func (s *survey) followOwner(object metav1.Object) bool {
 	}
 	kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind)
 	known := slices.ContainsFunc(s.kinds, func(k schema.GroupVersionKind) bool { return k.GroupKind() == kind.GroupKind() })
-	// A Node owns its static pods, which no webhook sees.
-	if !known && kind != corev1.SchemeGroupVersion.WithKind("Node") {
+	// The core group's other owners, such as a static pod's Node, are no workloads.
+	if !known && (kind.Group != corev1.GroupName || kind.Kind == "ReplicationController") {
 		s.kinds = append(s.kinds, kind)
 	}
 	return true

@@ -39,6 +39,10 @@ func newWorkload(object *unstructured.Unstructured) *workload {
 	}
 	unreadable := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &shape)
 	w.selector, w.template = shape.Spec.Selector, shape.Spec.Template
+	// Older kinds have plain labels for a selector.
+	if plain, _, err := unstructured.NestedStringMap(object.Object, "spec", "selector"); err == nil {
+		w.selector.MatchLabels = plain
+	}
 	matcher, invalid := metav1.LabelSelectorAsSelector(&w.selector)
 	switch w.matcher = matcher; {
 	case isJob(object.GroupVersionKind()):
@@ -47,6 +51,8 @@ func newWorkload(object *unstructured.Unstructured) *workload {
 		w.skipped = errors.New("it has no pod template in spec.template")
 	case invalid != nil || matcher.Empty():
 		w.skipped = errors.New("it has no label selector in spec.selector")
+	case max(len(w.selector.MatchLabels), len(w.selector.MatchExpressions)) > maxSelectorTerms:
+		w.skipped = fmt.Errorf("its selector has more than %d terms: write its policy by hand", maxSelectorTerms)
 	}
 	return w
 }
