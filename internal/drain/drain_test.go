@@ -2,8 +2,12 @@ package drain
 
 import (
 	"math"
+	"os/exec"
+	"slices"
 	"strconv"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	corev1 "k8s.io/api/core/v1"
@@ -63,6 +67,134 @@ func TestAdd(t *testing.T) {
 			}
 			if len(warnings) != test.warnings {
 				t.Errorf("got warnings %q, want %d", warnings, test.warnings)
+			}
+		})
+	}
+}
+
+func podWithHook(command ...string) *corev1.Pod {
+	pod := podWith(30, execHook)
+	pod.Spec.Containers[0].Lifecycle.PreStop.Exec.Command = slices.Clone(command)
+	return pod
+}
+
+func hookOf(pod *corev1.Pod) []string { return pod.Spec.Containers[0].Lifecycle.PreStop.Exec.Command }
+
+func TestShellHookGetsTheDrainOnce(t *testing.T) {
+	behindDrain := func(shell ...string) []string {
+		return append(shell, "-c", `sleep 45; exec "$@"`, "nacos-registrar-drain")
+	}
+	for name, test := range map[string]struct {
+		own, inFront []string
+		grace        int64
+	}{
+		"a command":         {[]string{"/bin/sh", "-c", "kill 1; sleep 5"}, behindDrain("/bin/sh"), 75},
+		"a script":          {[]string{"bash", "/stop.sh"}, behindDrain("bash"), 75},
+		"shell options":     {[]string{"bash", "-euc", "stop"}, behindDrain("bash"), 75},
+		"through env":       {[]string{"/usr/bin/env", "bash", "-c", "stop"}, behindDrain("/usr/bin/env", "bash"), 75},
+		"through busybox":   {[]string{"busybox", "sh", "-c", "stop"}, behindDrain("busybox", "sh"), 75},
+		"a shorter sleep":   {[]string{"sh", "-c", "sleep 10; stop"}, behindDrain("sh"), 75},
+		"a sleep, too late": {[]string{"sh", "-c", "stop; sleep 60"}, behindDrain("sh"), 75},
+		"a longer sleep":    {[]string{"sh", "-c", "sleep 60 && stop"}, nil, 30},
+	} {
+		t.Run(name, func(t *testing.T) {
+			pod, want := podWithHook(test.own...), podWithHook(slices.Concat(test.inFront, test.own)...)
+			want.Spec.TerminationGracePeriodSeconds = &test.grace
+			for call := 1; call <= 2; call++ {
+				warnings := Add(pod, 45)
+				if diff := cmp.Diff(want.Spec, pod.Spec); diff != "" || len(warnings) > 0 {
+					t.Fatalf("call %d warned %q, and left (-want +got):\n%s", call, warnings, diff)
+				}
+			}
+		})
+	}
+}
+
+func TestSleepProgramIsLengthened(t *testing.T) {
+	pod := podWithHook("/bin/sleep", "10")
+	Add(pod, 45)
+	if hook, grace := hookOf(pod), Grace(&pod.Spec); !slices.Equal(hook, []string{"/bin/sleep", "45"}) || grace != 65 {
+		t.Errorf("got the hook %q and a grace of %d", hook, grace)
+	}
+}
+
+func TestShellRunsTheDrainAndThenTheHook(t *testing.T) {
+	pod := podWithHook("sh", "-c", `printf '%s|' "$0" "$@"; exit 3`, "it's", "two words", "$HOME")
+	Add(pod, 1)
+	hook := exec.CommandContext(t.Context(), hookOf(pod)[0], hookOf(pod)[1:]...)
+	started := time.Now()
+	printed, err := hook.Output()
+	if took := time.Since(started); took < time.Second {
+		t.Errorf("the hook ended after %s, within the drain", took)
+	}
+	if string(printed) != "it's|two words|$HOME|" || hook.ProcessState.ExitCode() != 3 {
+		t.Errorf("the container's own command printed %q, and ended with %v", printed, err)
+	}
+}
+
+func TestOtherHookIsLeftWithAWarning(t *testing.T) {
+	httpGet := podWith(30, execHook)
+	httpGet.Spec.Containers[0].Lifecycle.PreStop = &corev1.LifecycleHandler{HTTPGet: &corev1.HTTPGetAction{Path: "/stop"}}
+	for name, pod := range map[string]*corev1.Pod{
+		"httpGet":          httpGet,
+		"a program":        podWithHook("curl", "sh"),
+		"one through env":  podWithHook("env", "stop"),
+		"an empty command": podWithHook(),
+	} {
+		t.Run(name, func(t *testing.T) {
+			pod.Spec.Containers[0].LivenessProbe = &corev1.Probe{}
+			want := pod.DeepCopy()
+			if warnings := Add(pod, 45); len(warnings) != 1 || !strings.Contains(warnings[0], `container "app" gets no drain`) {
+				t.Errorf("got the warnings %q", warnings)
+			}
+			if diff := cmp.Diff(want, pod); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+// The API server refuses a pod whose sleep is longer than its grace.
+func TestLoweredGraceShortensTheDrain(t *testing.T) {
+	for lowered, want := range map[int64]int64{60: 45, 45: 45, 44: 29, 30: 20, 1: 0, 0: 0} {
+		for name, pod := range map[string]*corev1.Pod{"no hook": podWith(30, noHook), "a shell hook": podWithHook("sh", "-c", "stop")} {
+			Add(pod, 45)
+			pod.Spec.TerminationGracePeriodSeconds = new(lowered)
+			pod.Spec.Containers = append(pod.Spec.Containers, container(noHook))
+			warnings := Add(pod, 45)
+			if grace := Grace(&pod.Spec); grace != lowered || (len(warnings) > 0) != (want < 45) {
+				t.Errorf("%s: a grace lowered to %d became %d, with the warnings %q", name, lowered, grace, warnings)
+			}
+			for i := range pod.Spec.Containers {
+				if waits, _ := Of(&pod.Spec.Containers[i]); waits != want {
+					t.Errorf("%s: with a grace of %d, container %d waits %ds, want %ds", name, lowered, i, waits, want)
+				}
+			}
+		}
+	}
+}
+
+func TestFailedProbeDoesNotWaitOutTheDrain(t *testing.T) {
+	for name, test := range map[string]struct {
+		sleep     int64
+		own, want *int64
+	}{
+		"no grace of its own":    {noHook, nil, new(int64(5))},
+		"a longer grace":         {noHook, new(int64(60)), new(int64(5))},
+		"a shorter grace":        {noHook, new(int64(2)), new(int64(2))},
+		"a sleep that we extend": {10, nil, new(int64(5))},
+		"a sleep that we leave":  {60, nil, nil},
+	} {
+		t.Run(name, func(t *testing.T) {
+			pod := podWith(90, test.sleep)
+			app := &pod.Spec.Containers[0]
+			app.LivenessProbe = &corev1.Probe{TerminationGracePeriodSeconds: test.own}
+			app.StartupProbe, app.ReadinessProbe = app.LivenessProbe.DeepCopy(), &corev1.Probe{}
+			Add(pod, 45)
+			// The API server refuses a grace on a readiness probe.
+			want := []*corev1.Probe{{TerminationGracePeriodSeconds: test.want}, {TerminationGracePeriodSeconds: test.want}, {}}
+			if diff := cmp.Diff(want, []*corev1.Probe{app.LivenessProbe, app.StartupProbe, app.ReadinessProbe}); diff != "" {
+				t.Errorf("liveness, start-up and readiness probes (-want +got):\n%s", diff)
 			}
 		})
 	}
