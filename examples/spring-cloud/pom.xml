@@ -16,7 +16,9 @@
 
   <modules>
     <module>provider</module>
+    <module>load</module>
     <module>caller</module>
+    <module>dubbo-caller</module>
   </modules>
 
   <dependencyManagement>

@@ -12,6 +12,11 @@
 
   <dependencies>
     <dependency>
+      <groupId>example</groupId>
+      <artifactId>orders-load</artifactId>
+      <version>1</version>
+    </dependency>
+    <dependency>
       <groupId>org.springframework.cloud</groupId>
       <artifactId>spring-cloud-starter-loadbalancer</artifactId>
     </dependency>

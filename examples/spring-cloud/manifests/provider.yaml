@@ -1,9 +1,16 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: orders
+data:
+  WARM_UP: 10s
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: orders
 spec:
-  replicas: 3
+  replicas: 2
   strategy:
     rollingUpdate:
       maxSurge: 1
@@ -15,16 +22,22 @@ spec:
     metadata:
       labels:
         app: orders
-        registered-by: policy
     spec:
       containers:
         - name: app
           image: orders-provider:1
           env:
-            - name: SPRING_CLOUD_NACOS_DISCOVERY_REGISTER_ENABLED
-              value: "false"
             - name: SPRING_CLOUD_NACOS_DISCOVERY_SERVER_ADDR
               value: nacos.nacos:8848
+            - name: SPRING_CLOUD_NACOS_DISCOVERY_NAMESPACE
+              value: shop
+            - name: SPRING_CLOUD_NACOS_DISCOVERY_GROUP
+              value: SALES
+            - name: SPRING_CLOUD_NACOS_DISCOVERY_CLUSTER_NAME
+              value: east
+          envFrom:
+            - configMapRef:
+                name: orders
           ports:
             - name: http
               containerPort: 8080

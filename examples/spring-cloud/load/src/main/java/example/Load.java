@@ -1,60 +1,49 @@
 package example;
 
-import jakarta.annotation.PreDestroy;
+import com.sun.net.httpserver.HttpServer;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.nio.charset.StandardCharsets;
+import java.time.LocalTime;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
-import org.springframework.boot.context.event.ApplicationReadyEvent;
-import org.springframework.context.event.EventListener;
-import org.springframework.web.bind.annotation.GetMapping;
-import org.springframework.web.bind.annotation.RestController;
-import org.springframework.web.client.RestTemplate;
 
-/** Calls the orders service 50 times a second, and counts what fails. */
-@RestController
-class Load {
-    private static final Logger LOG = LoggerFactory.getLogger(Load.class);
-
-    private final RestTemplate rest;
+/** Repeats requests at a steady rate, and counts what fails. */
+public class Load {
     private final ScheduledExecutorService clock = Executors.newSingleThreadScheduledExecutor();
     // Unbounded, so that requests to a dead address do not slow the rest and hide failures.
     private final ExecutorService senders = Executors.newCachedThreadPool();
     private final AtomicLong sent = new AtomicLong();
     private final AtomicLong failed = new AtomicLong();
 
-    Load(RestTemplate rest) {
-        this.rest = rest;
-    }
-
-    @EventListener(ApplicationReadyEvent.class)
-    void start() {
+    public void add(Runnable request, int perSecond) {
         // The first call subscribes to the service. Many first calls at once would time out.
-        send();
-        clock.scheduleAtFixedRate(() -> senders.execute(this::send), 0, 20, TimeUnit.MILLISECONDS);
+        send(request);
+        clock.scheduleAtFixedRate(() -> senders.execute(() -> send(request)), 0, 1000 / perSecond, TimeUnit.MILLISECONDS);
     }
 
-    @PreDestroy
-    void stop() {
-        clock.shutdown();
-        senders.shutdown();
+    /** Answers GET /counts with the requests that have failed, and all that have ended. */
+    public void serveCounts() throws IOException {
+        var server = HttpServer.create(new InetSocketAddress(8080), 0);
+        server.createContext("/counts", exchange -> {
+            try (exchange) {
+                var counts = (failed + " " + sent + "\n").getBytes(StandardCharsets.UTF_8);
+                exchange.sendResponseHeaders(200, counts.length);
+                exchange.getResponseBody().write(counts);
+            }
+        });
+        server.start();
     }
 
-    /** The requests that have failed, and all that have ended. */
-    @GetMapping("/counts")
-    String counts() {
-        return failed + " " + sent + "\n";
-    }
-
-    private void send() {
+    private void send(Runnable request) {
         try {
-            rest.getForObject("http://orders/orders", String.class);
+            request.run();
         } catch (RuntimeException failure) {
             failed.incrementAndGet();
-            LOG.warn("Request failed: {}", failure.getMessage());
+            System.out.println(LocalTime.now() + " Request failed: " + failure);
         }
         sent.incrementAndGet();
     }

@@ -2,10 +2,13 @@ package example;
 
 import java.time.Duration;
 import java.time.Instant;
+import org.springframework.beans.factory.annotation.Value;
 import org.springframework.boot.SpringApplication;
 import org.springframework.boot.autoconfigure.SpringBootApplication;
 import org.springframework.boot.web.server.context.WebServerInitializedEvent;
 import org.springframework.context.event.EventListener;
+import org.springframework.core.Ordered;
+import org.springframework.core.annotation.Order;
 import org.springframework.http.HttpStatus;
 import org.springframework.http.ResponseEntity;
 import org.springframework.web.bind.annotation.GetMapping;
@@ -15,17 +18,22 @@ import org.springframework.web.bind.annotation.RestController;
 @SpringBootApplication
 @RestController
 public class Provider {
-    private static final Duration WARM_UP = Duration.ofSeconds(10);
-
+    private final Duration warmUp;
     private volatile Instant readyAt = Instant.MAX;
+
+    Provider(@Value("${warm-up}") Duration warmUp) {
+        this.warmUp = warmUp;
+    }
 
     public static void main(String[] arguments) {
         SpringApplication.run(Provider.class, arguments);
     }
 
+    // The app registers itself on the same event, and must not do so before the warm-up has begun.
+    @Order(Ordered.HIGHEST_PRECEDENCE)
     @EventListener(WebServerInitializedEvent.class)
     void portOpened() {
-        readyAt = Instant.now().plus(WARM_UP);
+        readyAt = Instant.now().plus(warmUp);
     }
 
     @GetMapping({"/orders", "/ready"})
