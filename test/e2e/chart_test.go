@@ -11,7 +11,6 @@ import (
 
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/internal/testenv"
@@ -44,6 +43,7 @@ func TestChart(t *testing.T) {
 		t.Run("one replica with surge", rollingRestart(single, 1))
 		t.Run("scale and evict", scaleAndEvict)
 	})
+	step("workloads", ordinaryWorkloads)
 	step("roles", rolesGrantLittle)
 	step("helm upgrade during a rollout", upgradeDuringRollout)
 	step("watch stream with mutual TLS", watchStream)
@@ -171,9 +171,7 @@ func webhookDown(t *testing.T) {
 	single.scale(t, 2)
 	single.settle(t)
 	testenv.Eventually(t, func() error {
-		policy := single.policy()
-		check(t, api.Get(t.Context(), client.ObjectKeyFromObject(policy), policy))
-		if status := policy.Status; status.Registered != 2 || status.WithoutGate != 1 || !meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionGated) {
+		if status := single.status(t); status.Registered != 2 || status.WithoutGate != 1 || !meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionGated) {
 			return fmt.Errorf("want two pods registered and one reported without the gate, got %+v", status)
 		}
 		return nil

@@ -38,6 +38,8 @@ var (
 	kubeconfig      = os.Getenv("E2E_KUBECONFIG")
 	controllerImage = os.Getenv("E2E_IMAGE")
 	appImage        = os.Getenv("E2E_APP_IMAGE")
+	shellImage      = os.Getenv("E2E_SHELL_IMAGE")
+	pluginPath      = os.Getenv("E2E_PLUGIN")
 	nacosURL        = os.Getenv("NACOS_URL")
 	nacosUsername   = os.Getenv("NACOS_USERNAME")
 	nacosPassword   = os.Getenv("NACOS_PASSWORD")
@@ -58,7 +60,7 @@ func TestMain(m *testing.M) {
 }
 
 func connect() error {
-	if kubeconfig == "" || appImage == "" || nacosURL == "" {
+	if kubeconfig == "" || appImage == "" || shellImage == "" || pluginPath == "" || nacosURL == "" {
 		return errors.New("this suite needs a cluster, images and Nacos: run `make e2e`")
 	}
 	log.SetLogger(logr.Discard())

@@ -30,10 +30,19 @@ type service string
 func (s service) deployment() string { return "deployment/" + string(s) }
 func (s service) caller() string     { return string(s) + "-caller" }
 
+func (s service) labels() map[string]string { return map[string]string{"app": string(s)} }
+
 func (s service) policy() *v1alpha1.RegistrationPolicy {
 	policy := testenv.NewPolicy(appNamespace, "default", string(s), v1alpha1.RecoveryManual)
 	policy.Spec.Drain = &metav1.Duration{Duration: drain}
 	return policy
+}
+
+func (s service) status(t *testing.T) v1alpha1.RegistrationPolicyStatus {
+	t.Helper()
+	policy := s.policy()
+	check(t, api.Get(t.Context(), client.ObjectKeyFromObject(policy), policy))
+	return policy.Status
 }
 
 // cover applies the policy, and waits until the webhook acts on it.
@@ -46,10 +55,7 @@ func (s service) cover(t *testing.T) {
 func (s service) awaitInjection(t *testing.T, want bool) {
 	t.Helper()
 	testenv.Eventually(t, func() error {
-		pod := &corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Namespace: appNamespace, Name: "trial", Labels: map[string]string{"app": string(s)}},
-			Spec:       s.podSpec("/", "provider"),
-		}
+		pod := s.podOf(s.podSpec("/", "provider"))
 		if err := api.Create(t.Context(), pod, client.DryRunAll); err != nil {
 			return err
 		}
@@ -63,23 +69,31 @@ func (s service) awaitInjection(t *testing.T, want bool) {
 // start creates the providers and their caller, and waits until all of them work.
 func (s service) start(t *testing.T, replicas int32, args ...string) {
 	t.Helper()
-	labels := map[string]string{"app": string(s)}
-	check(t, api.Create(t.Context(), &appsv1.Deployment{
+	check(t, api.Create(t.Context(), s.deploymentOf(replicas, s.podSpec("/", append([]string{"provider"}, args...)...))))
+	check(t, api.Create(t.Context(), s.callerPod()))
+	s.settle(t)
+}
+
+func (s service) deploymentOf(replicas int32, spec corev1.PodSpec) *appsv1.Deployment {
+	return &appsv1.Deployment{
 		ObjectMeta: metav1.ObjectMeta{Namespace: appNamespace, Name: string(s)},
 		Spec: appsv1.DeploymentSpec{
 			Replicas: &replicas,
-			Selector: &metav1.LabelSelector{MatchLabels: labels},
+			Selector: &metav1.LabelSelector{MatchLabels: s.labels()},
 			Strategy: appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{
 				MaxSurge: new(intstr.FromInt32(1)), MaxUnavailable: new(intstr.FromInt32(0)),
 			}},
-			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: s.podSpec("/", append([]string{"provider"}, args...)...)},
+			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: s.labels()}, Spec: spec},
 		},
-	}))
-	check(t, api.Create(t.Context(), &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: appNamespace, Name: s.caller()},
-		Spec:       s.podSpec("/counts", "caller"),
-	}))
-	s.settle(t)
+	}
+}
+
+func (s service) podOf(spec corev1.PodSpec) *corev1.Pod {
+	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: appNamespace, GenerateName: string(s) + "-", Labels: s.labels()}, Spec: spec}
+}
+
+func (s service) callerPod() *corev1.Pod {
+	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: appNamespace, Name: s.caller()}, Spec: s.podSpec("/counts", "caller")}
 }
 
 func (s service) podSpec(probe string, args ...string) corev1.PodSpec {
@@ -153,7 +167,7 @@ func (s service) settle(t *testing.T) {
 func (s service) pods(t *testing.T) []corev1.Pod {
 	t.Helper()
 	var pods corev1.PodList
-	check(t, api.List(t.Context(), &pods, client.InNamespace(appNamespace), client.MatchingLabels{"app": string(s)}))
+	check(t, api.List(t.Context(), &pods, client.InNamespace(appNamespace), client.MatchingLabels(s.labels())))
 	return pods.Items
 }
 
