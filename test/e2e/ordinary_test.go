@@ -74,7 +74,7 @@ func unprobedIsNotProtected(t *testing.T, s service) {
 	testenv.Eventually(t, func() error {
 		protected := meta.FindStatusCondition(s.status(t).Conditions, v1alpha1.ConditionProtected)
 		if protected == nil || protected.Status != metav1.ConditionFalse ||
-			!strings.Contains(protected.Message, "readiness probe") || !strings.Contains(protected.Message, "preStop hook") {
+			protected.Reason != v1alpha1.ReasonNoReadinessProbe || !strings.Contains(protected.Message, v1alpha1.ReasonNoDrain) {
 			return fmt.Errorf("want False for both the probe and the hook, got %+v", protected)
 		}
 		return nil
