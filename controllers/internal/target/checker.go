@@ -1,0 +1,171 @@
+// Package target checks the service that a policy names against its server, before any pod depends on it.
+package target
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
+	"nacos-registrar.dev/nacos-registrar/controllers/lease"
+	"nacos-registrar.dev/nacos-registrar/controllers/pods"
+	"nacos-registrar.dev/nacos-registrar/controllers/policy"
+	"nacos-registrar.dev/nacos-registrar/controllers/server"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
+)
+
+const (
+	// A sound target is checked again after interval, and one with a problem after retryInterval.
+	interval      = time.Minute
+	retryInterval = 10 * time.Second
+	// checksPerSecond bounds the checks that ask Nacos. Each takes up to three requests.
+	checksPerSecond = 50
+)
+
+// Config is what a [Checker] needs.
+type Config struct {
+	Cache    client.Reader
+	Policies *policy.Index
+	Servers  *server.Pool
+	Keeper   *lease.Keeper
+	// OnChange is called when a policy's findings have changed. first is true for those of a new generation.
+	OnChange func(policy types.NamespacedName, first bool)
+}
+
+// Checker checks one policy at a time, and remembers what it found.
+type Checker struct {
+	Config
+	pace *rate.Limiter
+
+	mu    sync.Mutex
+	found map[types.NamespacedName]findings
+}
+
+type findings struct {
+	uid        types.UID
+	generation int64
+	target     *lifecycle.Target
+}
+
+// NewChecker returns a checker that has found nothing yet.
+func NewChecker(config Config) *Checker {
+	return &Checker{Config: config, pace: rate.NewLimiter(checksPerSecond, checksPerSecond), found: map[types.NamespacedName]findings{}}
+}
+
+// Findings returns nil until this generation of the policy has been checked.
+func (c *Checker) Findings(object *v1alpha1.RegistrationPolicy) *lifecycle.Target {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if found := c.found[client.ObjectKeyFromObject(object)]; found.uid == object.UID && found.generation == object.Generation {
+		return found.target
+	}
+	return nil
+}
+
+// Reset forgets all findings, since another leader may have newer ones.
+func (c *Checker) Reset() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	clear(c.found)
+}
+
+// Reconcile checks a policy's target, and says when to do so again.
+func (c *Checker) Reconcile(ctx context.Context, req reconcile.Request) (reconcile.Result, error) {
+	object := c.Policies.Get(req.NamespacedName)
+	if object == nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.found, req.NamespacedName)
+		return reconcile.Result{}, nil
+	}
+	before := c.Findings(object)
+	target, err := c.check(ctx, object, before)
+	if err = cmp.Or(err, ctx.Err()); err != nil || target == nil {
+		return reconcile.Result{}, err // The server's first probe brings us back.
+	}
+	c.mu.Lock()
+	c.found[req.NamespacedName] = findings{object.UID, object.Generation, target}
+	c.mu.Unlock()
+	if before == nil || *before != *target {
+		c.OnChange(req.NamespacedName, before == nil)
+	}
+	next := interval
+	if target.Problem().Present() {
+		next = retryInterval
+	}
+	return reconcile.Result{RequeueAfter: wait.Jitter(kube.Rest(next, int(object.Status.Matched)), 0.2)}, nil
+}
+
+// check returns nil while the server has yet to be probed.
+func (c *Checker) check(ctx context.Context, object *v1alpha1.RegistrationPolicy, before *lifecycle.Target) (*lifecycle.Target, error) {
+	route, obstacle, err := c.routeTo(ctx, object)
+	if err != nil || (!obstacle.Present() && !route.connection.Health().Ready()) {
+		return nil, err
+	}
+	target := &lifecycle.Target{Obstacle: obstacle}
+	selfRegistered, err := c.selfRegistered(ctx, object)
+	if err != nil {
+		return nil, err
+	}
+	var entries []nacos.Entry
+	var unlisted string
+	// Live leases show all the time that the target works, so then it is asked only once for each generation.
+	proven := before != nil && !before.Problem().Present() && object.Status.Registered > 0 && object.Status.Terminated == 0 && len(selfRegistered) == 0
+	if !obstacle.Present() && !proven {
+		if err := c.pace.Wait(ctx); err != nil {
+			return nil, err
+		}
+		if entries, err = route.connection.Client().List(ctx, route.service.Service); err != nil {
+			unlisted = registrar.Cause(err)
+		}
+		target.Obstacle = route.obstacle(ctx, object, entries)
+	}
+	if !obstacle.Present() && c.Keeper.Shared(route.service, object.Namespace) {
+		// Another namespace's name is not this tenant's to read.
+		target.Shared = lifecycle.Because(v1alpha1.ReasonSharedService,
+			"Another Kubernetes namespace also publishes pods into service %q, so callers reach both. Give each its own spec.template.nacos.namespace or group.", route.service.Name)
+	}
+	if object.Spec.SelfRegistration == v1alpha1.SelfRegistrationReplace {
+		target.Verified = lastVerdict(object, before)
+		target.Verify(&object.Spec, selfRegistered, entries, unlisted)
+	}
+	return target, nil
+}
+
+func lastVerdict(object *v1alpha1.RegistrationPolicy, before *lifecycle.Target) lifecycle.Cause {
+	if before != nil {
+		return before.Verified
+	}
+	if stored := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionTargetVerified); stored != nil && stored.ObservedGeneration == object.Generation {
+		return lifecycle.Cause{Reason: stored.Reason, Message: stored.Message}
+	}
+	return lifecycle.Cause{}
+}
+
+// selfRegistered returns the ready pods that register themselves, if the policy is to replace those.
+func (c *Checker) selfRegistered(ctx context.Context, object *v1alpha1.RegistrationPolicy) (_ []*pods.Pod, err error) {
+	if object.Spec.SelfRegistration != v1alpha1.SelfRegistrationReplace {
+		return nil, nil
+	}
+	ready := slices.DeleteFunc(c.Policies.LivePods(client.ObjectKeyFromObject(object)), func(pod *pods.Pod) bool {
+		if !pod.ContainersReady || !pod.HasIP() || lifecycle.Registers(object, pod) {
+			return true
+		}
+		registrations, readErr := kube.RegistrationsOf(ctx, c.Cache, pod.Key())
+		err = cmp.Or(err, readErr)
+		return lifecycle.RegistrationFor(object, pod, registrations) != nil
+	})
+	return ready, err
+}

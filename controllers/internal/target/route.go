@@ -1,0 +1,89 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/lease"
+	"nacos-registrar.dev/nacos-registrar/controllers/server"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
+)
+
+// route is the way from a policy to its service.
+type route struct {
+	server     *v1alpha1.NacosServer
+	labels     labels.Set
+	connection *server.Connection
+	service    server.Service
+}
+
+// routeTo reads the caches alone, so that nothing is sent for a policy that the access rules deny.
+func (c *Checker) routeTo(ctx context.Context, object *v1alpha1.RegistrationPolicy) (route, lifecycle.Cause, error) {
+	listing := object.Spec.Template.Listing
+	r := route{server: &v1alpha1.NacosServer{}}
+	if err := c.Cache.Get(ctx, types.NamespacedName{Name: listing.Nacos.Server}, r.server); apierrors.IsNotFound(err) {
+		return r, lifecycle.Because(v1alpha1.ReasonServerNotFound,
+			"NacosServer %q does not exist. Create it, or name another in spec.template.nacos.server.", listing.Nacos.Server), nil
+	} else if err != nil {
+		return r, lifecycle.Cause{}, err
+	}
+	var namespace corev1.Namespace
+	if err := c.Cache.Get(ctx, types.NamespacedName{Name: object.Namespace}, &namespace); client.IgnoreNotFound(err) != nil {
+		return r, lifecycle.Cause{}, err
+	}
+	settings, invalid := server.SettingsOf(r.server)
+	r.labels, r.connection = namespace.Labels, c.Servers.Get(settings.ID)
+	r.service = lease.ServiceOf(&v1alpha1.InstanceRegistrationSpec{Listing: listing}, settings.URL)
+	denial := lifecycle.CheckAccess(r.server, object.Namespace, r.labels, listing.Nacos)
+	return r, cmp.Or(denial, lifecycle.Cause(invalid), lifecycle.Cause(r.connection.Health().Problem())), nil
+}
+
+// obstacle asks Nacos for what would stop a new pod, or hide it. A question that gets no answer finds nothing.
+func (r route) obstacle(ctx context.Context, object *v1alpha1.RegistrationPolicy, entries []nacos.Entry) lifecycle.Cause {
+	mode := object.Spec.Template.Mode
+	if slices.ContainsFunc(entries, func(entry nacos.Entry) bool { return entry.Ephemeral == (mode == v1alpha1.ModePersistent) }) {
+		return lifecycle.ModeConflict(mode)
+	}
+	if r.server.Spec.Auth != nil {
+		if err := r.connection.Client().MayWrite(ctx, r.service.Service); errors.Is(err, registrar.ErrUnauthorized) {
+			return lifecycle.Because(v1alpha1.ReasonUnauthorized, "Nacos would refuse a new pod: %s. The namespace is set in spec.template.nacos.namespace.", registrar.Cause(err))
+		}
+	}
+	// Nacos takes any ID. If another client uses this one, its callers know it too.
+	inUse := slices.ContainsFunc(entries, func(entry nacos.Entry) bool { return entry.Metadata[nacos.InstallationKey] == "" })
+	if inUse || r.service.Namespace == "public" {
+		return lifecycle.Cause{}
+	}
+	known, err := r.connection.Client().Namespaces(ctx)
+	if err != nil || slices.ContainsFunc(known, func(namespace nacos.Namespace) bool { return namespace.ID == r.service.Namespace }) {
+		return lifecycle.Cause{}
+	}
+	return lifecycle.Because(v1alpha1.ReasonNamespaceNotFound, "Nacos has no namespace with the ID %q, so callers may not look there. %s", r.service.Namespace, r.suggest(object, known))
+}
+
+// suggest names the namespace with the nearest ID or display name, among those that the policy may use.
+func (r route) suggest(object *v1alpha1.RegistrationPolicy, known []nacos.Namespace) string {
+	typed, target := strings.ToLower(r.service.Namespace), object.Spec.Template.Nacos
+	advice, nearest := "Copy the ID from the Nacos console to spec.template.nacos.namespace, or create the namespace there.", 2+len(typed)/4
+	for _, namespace := range known {
+		distance := min(levenshtein.ComputeDistance(typed, strings.ToLower(namespace.ID)), levenshtein.ComputeDistance(typed, strings.ToLower(namespace.Name)))
+		if target.Namespace = namespace.ID; distance < nearest && !lifecycle.CheckAccess(r.server, object.Namespace, r.labels, target).Present() {
+			advice, nearest = fmt.Sprintf("If you meant the one named %.64q, set spec.template.nacos.namespace to its ID, %.64q.", namespace.Name, namespace.ID), distance
+		}
+	}
+	return advice
+}
