@@ -17,7 +17,7 @@ func TestListedReportsInterferenceAndNothingFightsBack(t *testing.T) {
 	for name, test := range map[string]struct {
 		mode         v1alpha1.Mode
 		interfere    func(*scene)
-		reason, mend string
+		reason, fix string
 	}{
 		"offline":             {v1alpha1.ModeEphemeral, func(s *scene) { s.nacos.SetOffline(s.Service(), ip, testenv.Port, true) }, v1alpha1.ReasonOffline, "online"},
 		"offline, persistent": {v1alpha1.ModePersistent, func(s *scene) { s.nacos.SetOffline(s.Service(), ip, testenv.Port, true) }, v1alpha1.ReasonOffline, "online"},
@@ -40,7 +40,7 @@ func TestListedReportsInterferenceAndNothingFightsBack(t *testing.T) {
 			moves := s.RecordGate(pod)
 			test.interfere(s)
 			listed := s.AwaitListed(registration, test.reason)
-			if s.WantText(listed.Message, test.mend); listed.Status != metav1.ConditionFalse {
+			if s.WantText(listed.Message, test.fix); listed.Status != metav1.ConditionFalse {
 				t.Errorf("Listed is %s", listed.Status)
 			}
 			s.awaitMore(1, nacos.OpList)

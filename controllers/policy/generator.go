@@ -90,7 +90,7 @@ func (g *Generator) follow(ctx context.Context, policy *v1alpha1.RegistrationPol
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return nil
 	case apierrors.IsInvalid(err):
-		rejection, err = err, nil // Only an edit can mend it.
+		rejection, err = err, nil // Only an edit can fix it.
 	case apierrors.IsForbidden(err):
 		rejection = err // A quota or an admission rule.
 	}

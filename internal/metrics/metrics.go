@@ -108,7 +108,7 @@ func SetBool(gauge prometheus.Gauge, on bool) {
 	}
 }
 
-// Blocks reports whether a Waiting reason is a mistake that a person must mend. It leaves out what pods
+// Blocks reports whether a Waiting reason is a mistake that a person must fix. It leaves out what pods
 // go through in their normal life, and the faults of a server, which [ServerUp] reports once.
 func Blocks(reason string) bool {
 	switch reason {

@@ -62,8 +62,8 @@ func Run(ctx context.Context, argv []string, streams genericiooptions.IOStreams)
 func newRoot(session *cli.Session) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kubectl-nacos",
-		Short: "See why a pod is not in Nacos, and mend it",
-		Long: `See why a pod is not in Nacos, and mend it.
+		Short: "See why a pod is not in Nacos, and fix it",
+		Long: `See why a pod is not in Nacos, and fix it.
 
 The exit code is 0 for yes, 1 for no (not listed, not recovered), and 2 for an error.`,
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl nacos"},

@@ -23,8 +23,8 @@ type registration = v1alpha1.InstanceRegistration
 
 // A reasonCase brings pod a's registration to one reason.
 type reasonCase struct {
-	// link is the only one that must be broken, and mend a part of its mend.
-	link, mend string
+	// link is the only one that must be broken, and fix a part of its fix.
+	link, fix string
 	// server is merged into the NacosServer's spec first.
 	server  string
 	arrange func(*scene) *registration
@@ -58,13 +58,13 @@ func withSecret(data map[string]string) func(*scene) *registration {
 }
 
 var reasonCases = map[string]reasonCase{
-	v1alpha1.ReasonPodNotFound: {link: "pod", mend: "kubectl get pods", arrange: func(s *scene) *registration {
+	v1alpha1.ReasonPodNotFound: {link: "pod", fix: "kubectl get pods", arrange: func(s *scene) *registration {
 		return s.Registration(testenv.NewPod(s.Name, "a"))
 	}},
-	v1alpha1.ReasonPodUIDMismatch: {link: "lease", mend: "kubectl delete ireg a", arrange: withSpec(func(spec *v1alpha1.InstanceRegistrationSpec) {
+	v1alpha1.ReasonPodUIDMismatch: {link: "lease", fix: "kubectl delete ireg a", arrange: withSpec(func(spec *v1alpha1.InstanceRegistrationSpec) {
 		spec.Pod.UID = "another"
 	})},
-	v1alpha1.ReasonRevisionChanged: {link: "lease", mend: "kubectl delete ireg a", arrange: func(s *scene) *registration {
+	v1alpha1.ReasonRevisionChanged: {link: "lease", fix: "kubectl delete ireg a", arrange: func(s *scene) *registration {
 		revision := func(hash string) func(*corev1.Pod) {
 			return func(p *corev1.Pod) { p.Labels["controller-revision-hash"] = hash }
 		}
@@ -75,65 +75,65 @@ var reasonCases = map[string]reasonCase{
 		s.ServingPod("a", ip, revision("two"))
 		return r
 	}},
-	v1alpha1.ReasonReleaseMismatch: {link: "lease", mend: "kubectl delete ireg a", arrange: withPod(func(p *corev1.Pod) {
+	v1alpha1.ReasonReleaseMismatch: {link: "lease", fix: "kubectl delete ireg a", arrange: withPod(func(p *corev1.Pod) {
 		p.Annotations = map[string]string{v1alpha1.ReleaseIDAnnotation: "r2"}
 	})},
-	v1alpha1.ReasonPodTerminating: {link: "containers", mend: "replacement", arrange: func(s *scene) *registration {
+	v1alpha1.ReasonPodTerminating: {link: "containers", fix: "replacement", arrange: func(s *scene) *registration {
 		pod := s.ServingPod("a", ip, func(p *corev1.Pod) { p.Finalizers = []string{"example.com/hold"} })
 		s.Delete(pod)
 		return s.Registration(pod)
 	}},
-	v1alpha1.ReasonPodFinished: {link: "containers", mend: "kubectl delete pod a", arrange: func(s *scene) *registration {
+	v1alpha1.ReasonPodFinished: {link: "containers", fix: "kubectl delete pod a", arrange: func(s *scene) *registration {
 		pod := s.ServingPod("a", ip)
 		pod.Status.Phase = corev1.PodFailed
 		s.Must(s.Client.Status().Update(s.T.Context(), pod))
 		return s.Registration(pod)
 	}},
-	v1alpha1.ReasonPodHasNoIP: {link: "containers", mend: "kubectl describe pod a", arrange: func(s *scene) *registration {
+	v1alpha1.ReasonPodHasNoIP: {link: "containers", fix: "kubectl describe pod a", arrange: func(s *scene) *registration {
 		return s.Registration(s.Pod("a"))
 	}},
-	v1alpha1.ReasonContainersNotReady: {link: "containers", mend: "kubectl describe pod a", arrange: func(s *scene) *registration {
+	v1alpha1.ReasonContainersNotReady: {link: "containers", fix: "kubectl describe pod a", arrange: func(s *scene) *registration {
 		pod := s.Pod("a")
 		s.Report(pod, ip, false)
 		return s.Registration(pod)
 	}},
-	v1alpha1.ReasonIPFamilyNotFound: {link: "lease", mend: "kubectl delete ireg a", arrange: withSpec(func(spec *v1alpha1.InstanceRegistrationSpec) {
+	v1alpha1.ReasonIPFamilyNotFound: {link: "lease", fix: "kubectl delete ireg a", arrange: withSpec(func(spec *v1alpha1.InstanceRegistrationSpec) {
 		spec.Endpoint.IPFamily = corev1.IPv6Protocol
 	})},
-	v1alpha1.ReasonPortNotFound: {link: "lease", mend: "kubectl edit rpol", arrange: func(s *scene) *registration {
+	v1alpha1.ReasonPortNotFound: {link: "lease", fix: "kubectl edit rpol", arrange: func(s *scene) *registration {
 		policy := s.Policy(v1alpha1.RecoveryManual, func(p *v1alpha1.RegistrationPolicy) { p.Spec.Template.Endpoint.Port = intstr.FromString("web") })
 		return s.AwaitGenerated(policy, s.ServingPod("a", ip))
 	}},
-	v1alpha1.ReasonPortNotTCP: {link: "lease", mend: "kubectl delete ireg a", arrange: withPod(func(p *corev1.Pod) {
+	v1alpha1.ReasonPortNotTCP: {link: "lease", fix: "kubectl delete ireg a", arrange: withPod(func(p *corev1.Pod) {
 		p.Spec.Containers[0].Ports[0].Protocol = corev1.ProtocolUDP
 	})},
-	v1alpha1.ReasonNodeLost: {link: "node", mend: "Restore the node", arrange: func(s *scene) *registration {
+	v1alpha1.ReasonNodeLost: {link: "node", fix: "Restore the node", arrange: func(s *scene) *registration {
 		// While most nodes look lost none counts as lost, so there must be others.
 		for i := range 2 {
 			s.Create(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(s.Name, "-", i)}})
 		}
 		return withPod(func(p *corev1.Pod) { p.Spec.NodeName = s.Name + "-gone" })(s)
 	}},
-	v1alpha1.ReasonNodeShuttingDown: {link: "node", mend: "replacement", arrange: func(s *scene) *registration {
+	v1alpha1.ReasonNodeShuttingDown: {link: "node", fix: "replacement", arrange: func(s *scene) *registration {
 		s.Create(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: s.Name}, Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{
 			{Type: corev1.NodeReady, Status: corev1.ConditionFalse, Message: "node is shutting down"},
 		}}})
 		return withPod(func(p *corev1.Pod) { p.Spec.NodeName = s.Name })(s)
 	}},
-	v1alpha1.ReasonOtherGateClosed: {link: "containers", mend: "kubectl describe pod a", arrange: withPod(func(p *corev1.Pod) {
+	v1alpha1.ReasonOtherGateClosed: {link: "containers", fix: "kubectl describe pod a", arrange: withPod(func(p *corev1.Pod) {
 		p.Spec.ReadinessGates = append(p.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: "InPlaceUpdateReady"})
 	})},
-	v1alpha1.ReasonSuspended: {link: "lease", mend: "kubectl nacos resume a", arrange: withSpec(func(spec *v1alpha1.InstanceRegistrationSpec) {
+	v1alpha1.ReasonSuspended: {link: "lease", fix: "kubectl nacos resume a", arrange: withSpec(func(spec *v1alpha1.InstanceRegistrationSpec) {
 		spec.Suspend = true
 	})},
-	v1alpha1.ReasonInvalidSpec: {link: "lease", mend: "kubectl edit ireg a", arrange: withSpec(func(spec *v1alpha1.InstanceRegistrationSpec) {
+	v1alpha1.ReasonInvalidSpec: {link: "lease", fix: "kubectl edit ireg a", arrange: withSpec(func(spec *v1alpha1.InstanceRegistrationSpec) {
 		spec.Metadata = map[string]string{"k": strings.Repeat("😀", 600)}
 	})},
-	v1alpha1.ReasonAddressInUse: {link: "lease", mend: ip + ":8080", arrange: func(s *scene) *registration {
+	v1alpha1.ReasonAddressInUse: {link: "lease", fix: ip + ":8080", arrange: func(s *scene) *registration {
 		s.serve("first", ip)
 		return plain(s)
 	}},
-	v1alpha1.ReasonLedgerUnwritable: {link: "lease", mend: "configmap nacos-registrar-ledger -n " + home, arrange: func(s *scene) *registration {
+	v1alpha1.ReasonLedgerUnwritable: {link: "lease", fix: "configmap nacos-registrar-ledger -n " + home, arrange: func(s *scene) *registration {
 		// No other test has persistent entries, which alone wait for the ledger.
 		ledger := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: home, Name: "nacos-registrar-ledger"}}
 		s.Must(client.IgnoreAlreadyExists(s.Client.Create(s.T.Context(), ledger)))
@@ -148,28 +148,28 @@ var reasonCases = map[string]reasonCase{
 		return plain(s)
 	}},
 
-	v1alpha1.ReasonAccessDenied: {link: "access", mend: "spec.access", server: `{"access":[]}`, arrange: plain},
-	v1alpha1.ReasonServerNotFound: {link: "server", mend: "kubectl get nacosservers", arrange: withSpec(func(spec *v1alpha1.InstanceRegistrationSpec) {
+	v1alpha1.ReasonAccessDenied: {link: "access", fix: "spec.access", server: `{"access":[]}`, arrange: plain},
+	v1alpha1.ReasonServerNotFound: {link: "server", fix: "kubectl get nacosservers", arrange: withSpec(func(spec *v1alpha1.InstanceRegistrationSpec) {
 		spec.Nacos.Server = "absent"
 	})},
-	v1alpha1.ReasonServerInvalid: {link: "server", mend: "kubectl edit nacosserver", server: `{"tls":{"secretRef":{"name":"any"}}}`, arrange: plain},
-	v1alpha1.ReasonServerUnreachable: {link: "server", mend: "Bring Nacos back", arrange: func(s *scene) *registration {
+	v1alpha1.ReasonServerInvalid: {link: "server", fix: "kubectl edit nacosserver", server: `{"tls":{"secretRef":{"name":"any"}}}`, arrange: plain},
+	v1alpha1.ReasonServerUnreachable: {link: "server", fix: "Bring Nacos back", arrange: func(s *scene) *registration {
 		down := cluster.StartSimulator(s.T)
 		down.Stop()
 		s.Patch(testenv.NewServer(s.Name, ""), `{"spec":{"url":%q}}`, down.URL)
 		return plain(s)
 	}},
-	v1alpha1.ReasonSecretNotFound: {link: "server", mend: "get secrets -n " + home, server: `{"auth":{"secretRef":{"name":"absent"}}}`, arrange: plain},
-	v1alpha1.ReasonSecretInvalid:  {link: "server", mend: "get secrets -n " + home, arrange: withSecret(map[string]string{"username": "shop"})},
-	v1alpha1.ReasonLoginFailed: {link: "server", mend: "get secrets -n " + home, arrange: func(s *scene) *registration {
+	v1alpha1.ReasonSecretNotFound: {link: "server", fix: "get secrets -n " + home, server: `{"auth":{"secretRef":{"name":"absent"}}}`, arrange: plain},
+	v1alpha1.ReasonSecretInvalid:  {link: "server", fix: "get secrets -n " + home, arrange: withSecret(map[string]string{"username": "shop"})},
+	v1alpha1.ReasonLoginFailed: {link: "server", fix: "get secrets -n " + home, arrange: func(s *scene) *registration {
 		guarded := cluster.StartSimulator(s.T, nacostest.WithUser("shop", "right"))
 		s.Patch(testenv.NewServer(s.Name, ""), `{"spec":{"url":%q}}`, guarded.URL)
 		return withSecret(map[string]string{"username": "shop", "password": "wrong"})(s)
 	}},
 
-	v1alpha1.ReasonUnauthorized: {link: "lease", mend: "If public is the wrong Nacos namespace", arrange: withFault(nacos.OpHeartbeat, nacostest.Fail(http.StatusForbidden))},
-	v1alpha1.ReasonUnavailable:  {link: "lease", mend: "kubectl nacos recover a -n scene-", arrange: withFault(nacos.OpRegister, nacostest.LoseReply())},
-	v1alpha1.ReasonInvalid:      {link: "lease", mend: "kubectl nacos recover a -n scene-", arrange: withFault(nacos.OpHeartbeat, nacostest.Reply(http.StatusOK, "<html>"))},
+	v1alpha1.ReasonUnauthorized: {link: "lease", fix: "If public is the wrong Nacos namespace", arrange: withFault(nacos.OpHeartbeat, nacostest.Fail(http.StatusForbidden))},
+	v1alpha1.ReasonUnavailable:  {link: "lease", fix: "kubectl nacos recover a -n scene-", arrange: withFault(nacos.OpRegister, nacostest.LoseReply())},
+	v1alpha1.ReasonInvalid:      {link: "lease", fix: "kubectl nacos recover a -n scene-", arrange: withFault(nacos.OpHeartbeat, nacostest.Reply(http.StatusOK, "<html>"))},
 }
 
 func TestExplainNamesEveryReasonThatTheControllerGives(t *testing.T) {
@@ -178,7 +178,7 @@ func TestExplainNamesEveryReasonThatTheControllerGives(t *testing.T) {
 		t.Run(reason, func(t *testing.T) {
 			test, known := reasonCases[reason]
 			if !known {
-				t.Fatal("this reason has no case: give it one, and a mend in package explain")
+				t.Fatal("this reason has no case: give it one, and a fix in package explain")
 			}
 			s := newScene(t)
 			if server := s.Server(s.nacos.URL); test.server != "" {
@@ -196,16 +196,16 @@ func TestExplainNamesEveryReasonThatTheControllerGives(t *testing.T) {
 			}
 
 			// diagnose retries, because the server's status may trail the registration's, and a new role its binding.
-			diagnose := func(mend string, args ...string) {
+			diagnose := func(fix string, args ...string) {
 				testenv.Eventually(t, func() error {
 					got := s.run(append([]string{"explain", "a"}, args...)...)
-					if _, mends, _ := strings.Cut(got.out, "Mend: "); strings.Count(got.out, "BROKEN") != 1 || !strings.Contains(mends, mend) {
-						return fmt.Errorf("want one broken link whose mend holds %q, got %s", mend, got)
+					if _, fixes, _ := strings.Cut(got.out, "Fix: "); strings.Count(got.out, "BROKEN") != 1 || !strings.Contains(fixes, fix) {
+						return fmt.Errorf("want one broken link whose fix holds %q, got %s", fix, got)
 					}
 					return got.check(plugin.ExitNo, "is not listed", "BROKEN "+test.link+" "+reason+":", "lease "+reason+":")
 				})
 			}
-			diagnose(test.mend)
+			diagnose(test.fix)
 			// A tenant reads no server, node or lock, and gets the same diagnosis.
 			diagnose("", s.tenant(reading, "pods", "instanceregistrations", "registrationpolicies"))
 		})
@@ -244,7 +244,7 @@ func TestExplainNamesWhatNacosShowsWrongly(t *testing.T) {
 			s.AwaitListed(r, v1alpha1.ReasonListed)
 			interfere(s)
 			s.AwaitListed(r, reason)
-			s.run("explain", "a").want(t, plugin.ExitNo, "ok lease", "BROKEN listed "+reason+":", "Mend:")
+			s.run("explain", "a").want(t, plugin.ExitNo, "ok lease", "BROKEN listed "+reason+":", "Fix:")
 			s.run("status", "--check").want(t, plugin.ExitNo, " 1 0 0 "+reason+"=1")
 		})
 	}

@@ -15,7 +15,7 @@ import (
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos/nacostest"
 )
 
-func TestRecoverMendsAFleetByPodBySelectorAndAll(t *testing.T) {
+func TestRecoverFixesAFleetByPodBySelectorAndAll(t *testing.T) {
 	const pods = 24
 	s := newScene(t)
 	s.Server(s.nacos.URL)
@@ -24,9 +24,9 @@ func TestRecoverMendsAFleetByPodBySelectorAndAll(t *testing.T) {
 		s.ServingPod(fmt.Sprint("p", i), fmt.Sprint("127.0.1.", i+1), func(p *corev1.Pod) { p.Labels["slot"] = fmt.Sprint(i) })
 	}
 	s.await("status", plugin.ExitYes, " 24 0 0 ")
-	mend := s.nacos.Inject(nacostest.On(nacos.OpHeartbeat), nacostest.Fail(http.StatusInternalServerError))
+	fix := s.nacos.Inject(nacostest.On(nacos.OpHeartbeat), nacostest.Fail(http.StatusInternalServerError))
 	s.await("status", plugin.ExitYes, "Unavailable=24")
-	mend()
+	fix()
 	s.nacos.ClearRequests()
 
 	s.run("recover", "--all", "--dry-run").want(t, plugin.ExitYes, "and 4 more", "Would recover 24 registrations")
@@ -46,7 +46,7 @@ func TestRecoverMendsAFleetByPodBySelectorAndAll(t *testing.T) {
 	}
 }
 
-func TestRecoverSaysWhatItCouldNotMend(t *testing.T) {
+func TestRecoverSaysWhatItCouldNotFix(t *testing.T) {
 	s := newScene(t)
 	s.Server(s.nacos.URL)
 	_, kept := s.serve("kept", "127.0.1.1", keepServing)

@@ -25,7 +25,7 @@ import (
 
 const (
 	// syncInterval bounds how long pods go ungated after a tool replaces the configuration, and with
-	// it the CA bundle. A pass with nothing to mend is two reads.
+	// it the CA bundle. A pass with nothing to fix is two reads.
 	syncInterval = 3 * time.Second
 	syncTimeout  = 15 * time.Second
 )

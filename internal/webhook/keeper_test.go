@@ -80,7 +80,7 @@ func TestReplicasAgreeOnOneTrustedCertificate(t *testing.T) {
 	first := race()
 	versions := secret.ResourceVersion + "/" + configuration.ResourceVersion
 	if race(); secret.ResourceVersion+"/"+configuration.ResourceVersion != versions {
-		t.Error("a sync with nothing to mend wrote something")
+		t.Error("a sync with nothing to fix wrote something")
 	}
 
 	check(t, cluster.Get(t).Client.Delete(t.Context(), configuration))

@@ -107,8 +107,8 @@ func parseURLs(raw string) (bases []url.URL, err error) {
 
 // parseURL returns the URL to which API paths are appended.
 func parseURL(raw, scheme string) (url.URL, error) {
-	refuse := func(mend string) (url.URL, error) {
-		return url.URL{}, registrar.Errorf(registrar.ErrInvalid, "the Nacos URL %s", mend)
+	refuse := func(fix string) (url.URL, error) {
+		return url.URL{}, registrar.Errorf(registrar.ErrInvalid, "the Nacos URL %s", fix)
 	}
 	switch {
 	case strings.Contains(raw, "@"):

@@ -127,7 +127,7 @@ func TestListsTenThousandInstances(t *testing.T) {
 	}
 }
 
-func TestTLSFailuresNameTheMend(t *testing.T) {
+func TestTLSFailuresNameTheFix(t *testing.T) {
 	authority, stranger := nacostest.NewAuthority(), nacostest.NewAuthority()
 	must(t, listening(t, authority.ClientTLS(), nacostest.WithMutualTLS(authority)).check())
 	must(t, listening(t, nacos.TLS{CA: authority.ClientTLS().CA}, nacostest.WithTLS(authority)).check())

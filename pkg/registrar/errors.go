@@ -28,7 +28,7 @@ var ErrInstanceGone = fmt.Errorf("%w (instance gone)", ErrUnavailable)
 type Error struct {
 	// Kind is one of this package's Err values.
 	Kind error
-	// Cause says in plain words what happened and, where that is known, how to mend it.
+	// Cause says in plain words what happened and, where that is known, how to fix it.
 	// The same fault always gives the same words.
 	Cause string
 	// Detail is an optional further error for [errors.Is] to match, such as [context.Canceled].

@@ -23,7 +23,7 @@ const (
 )
 
 // Run keeps the cache current until ctx ends, and then returns nil. It returns an error only when
-// the server calls the request invalid, which trying again cannot mend.
+// the server calls the request invalid, which trying again cannot fix.
 func (c *Client) Run(ctx context.Context) error {
 	if c.setRunning(true) {
 		return errors.New("the watch client is running already")

@@ -81,7 +81,7 @@ func run(ctx context.Context) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 
-	// Strict leases, so that nothing mends a death before it is seen.
+	// Strict leases, so that nothing fixes a death before it is seen.
 	fleet, err := cluster.NewFleet(ctx, rig.Layout{
 		NacosURL: server.URL, Pods: o.pods, Services: o.pods / 20,
 		Recovery: v1alpha1.RecoveryManual, OnLeaseLoss: v1alpha1.MarkUnready,

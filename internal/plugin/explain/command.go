@@ -13,8 +13,8 @@ func NewCommand(session *cli.Session) *cobra.Command {
 	var format cli.Format
 	cmd := &cobra.Command{
 		Use:   "explain POD",
-		Short: "Say why a pod is or is not in Nacos, and how to mend it",
-		Long: `Walk the chain from the controller to what Nacos shows, mark every broken link, and print its mend.
+		Short: "Say why a pod is or is not in Nacos, and how to fix it",
+		Long: `Walk the chain from the controller to what Nacos shows, mark every broken link, and print its fix.
 What you may not read is shown as unknown. The exit code is 1 when the pod is not listed.`,
 		Example: "  kubectl nacos explain orders-0 -n shop",
 		Args:    cli.OnePod, ValidArgsFunction: session.CompleteOnePod,

@@ -43,14 +43,14 @@ func (f *facts) controllerLink() Link {
 	if f.controller.Namespace == "" {
 		find = append(find, "-A")
 	}
-	mend := "Start it, or see why it fails: " + f.kubectl(f.controller.Namespace, find...)
+	fix := "Start it, or see why it fails: " + f.kubectl(f.controller.Namespace, find...)
 	switch neglect := f.neglect(); {
 	case f.controller.State == liveness.Running:
 		return link("controller", OK, "%s", f.controller.Message)
 	case f.controller.State == liveness.Stopped:
-		return link("controller", Broken, "%s", f.controller.Message).because(ReasonControllerNotRunning, mend)
+		return link("controller", Broken, "%s", f.controller.Message).because(ReasonControllerNotRunning, fix)
 	case neglect != "":
-		return link("controller", Broken, "The controller %s, so it is not running or is far behind.", neglect).because(ReasonControllerNotRunning, mend)
+		return link("controller", Broken, "The controller %s, so it is not running or is far behind.", neglect).because(ReasonControllerNotRunning, fix)
 	default:
 		return link("controller", Unknown, "%s", f.controller.Message)
 	}

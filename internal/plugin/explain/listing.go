@@ -50,14 +50,14 @@ var noLease = link("listed", Waiting, "There is no lease.")
 func (f *facts) serverLink(target v1alpha1.NacosTarget, reported metav1.Condition) Link {
 	const name = "server"
 	server := f.server(target.Server)
-	switch mend := f.serverMend(reported.Reason, target.Server); {
-	case f.serversHidden && mend != "":
-		return link(name, Broken, "%s", reported.Message).because(reported.Reason, mend)
+	switch fix := f.serverFix(reported.Reason, target.Server); {
+	case f.serversHidden && fix != "":
+		return link(name, Broken, "%s", reported.Message).because(reported.Reason, fix)
 	case f.serversHidden:
 		return link(name, Unknown, "You may not read NacosServer %s.", target.Server)
 	case server == nil:
 		return link(name, Broken, "NacosServer %s does not exist.", target.Server).
-			because(v1alpha1.ReasonServerNotFound, f.serverMend(v1alpha1.ReasonServerNotFound, target.Server))
+			because(v1alpha1.ReasonServerNotFound, f.serverFix(v1alpha1.ReasonServerNotFound, target.Server))
 	}
 	switch ready := cli.Condition(server.Status.Conditions, v1alpha1.ConditionReady); {
 	case ready.ObservedGeneration < server.Generation:
@@ -65,17 +65,17 @@ func (f *facts) serverLink(target v1alpha1.NacosTarget, reported metav1.Conditio
 	case ready.Status == metav1.ConditionTrue:
 		return link(name, OK, "NacosServer %s answers at %s.", server.Name, server.Spec.URL)
 	default:
-		return link(name, Broken, "%s", ready.Message).because(ready.Reason, f.serverMend(ready.Reason, server.Name))
+		return link(name, Broken, "%s", ready.Message).because(ready.Reason, f.serverFix(ready.Reason, server.Name))
 	}
 }
 
 func (f *facts) accessLink(target v1alpha1.NacosTarget, reported metav1.Condition) Link {
 	const name = "access"
 	server := f.server(target.Server)
-	mend := "An administrator adds a rule to spec.access: " + f.kubectl("", "edit", "nacosserver", target.Server)
+	fix := "An administrator adds a rule to spec.access: " + f.kubectl("", "edit", "nacosserver", target.Server)
 	switch {
 	case reported.Reason == v1alpha1.ReasonAccessDenied:
-		return link(name, Broken, "%s", reported.Message).because(reported.Reason, mend)
+		return link(name, Broken, "%s", reported.Message).because(reported.Reason, fix)
 	case f.serversHidden:
 		return link(name, Unknown, "You may not read the server's rules.")
 	case server == nil:
@@ -86,7 +86,7 @@ func (f *facts) accessLink(target v1alpha1.NacosTarget, reported metav1.Conditio
 		return link(name, Unknown, "You may not read the labels of namespace %s.", f.key.Namespace)
 	}
 	if denial := lifecycle.CheckAccess(server, f.key.Namespace, f.namespace.Labels, target); denial.Present() {
-		return link(name, Broken, "%s", denial.Message).because(denial.Reason, mend)
+		return link(name, Broken, "%s", denial.Message).because(denial.Reason, fix)
 	}
 	return link(name, OK, "Namespace %s may publish service %s.", f.key.Namespace, target.Service)
 }
@@ -96,7 +96,7 @@ func (f *facts) leaseLinks(r *v1alpha1.InstanceRegistration, above []Link) []Lin
 	const name = "lease"
 	ready := cli.Ready(r)
 	cause := slices.IndexFunc(above, func(l Link) bool { return l.State == Broken && l.Reason == ready.Reason })
-	mend := f.leaseMend(ready.Reason, r)
+	fix := f.leaseFix(ready.Reason, r)
 	var lease Link
 	switch {
 	case r.DeletionTimestamp != nil:
@@ -111,20 +111,20 @@ func (f *facts) leaseLinks(r *v1alpha1.InstanceRegistration, above []Link) []Lin
 		lease = link(name, Waiting, "It waits for the %s link.", above[cause].Name).because(ready.Reason, "")
 	case r.Status.Phase == v1alpha1.PhaseTerminated && r.Spec.Lifecycle > r.Status.ObservedLifecycle:
 		lease = link(name, Waiting, "The lease ended. A new lifecycle was asked for, and the controller has yet to act.").because(ready.Reason, "")
-	case mend == "" && slices.Contains(v1alpha1.WaitingReasons(), ready.Reason):
+	case fix == "" && slices.Contains(v1alpha1.WaitingReasons(), ready.Reason):
 		// The reason belongs to another link, which is no longer broken.
 		lease = link(name, Waiting, "That is the controller's last report, and seems to have passed.").because(ready.Reason, "")
 	default:
-		lease = link(name, Broken, "%s", ready.Message).because(ready.Reason, mend)
+		lease = link(name, Broken, "%s", ready.Message).because(ready.Reason, fix)
 	}
 
 	links := []Link{lease}
 	if r.Spec.Suspend && ready.Reason != v1alpha1.ReasonSuspended && r.Status.Phase != v1alpha1.PhaseRegistered {
 		links = append(links, link(name, Broken, "The registration is also suspended.").
-			because(v1alpha1.ReasonSuspended, f.leaseMend(v1alpha1.ReasonSuspended, r)))
+			because(v1alpha1.ReasonSuspended, f.leaseFix(v1alpha1.ReasonSuspended, r)))
 	}
 	if edit := cli.Condition(r.Status.Conditions, v1alpha1.ConditionUpToDate); edit.Status == metav1.ConditionFalse {
-		links = append(links, link(name, Warning, "The lease lacks an edit. %s", edit.Message).because(edit.Reason, f.leaseMend(edit.Reason, r)))
+		links = append(links, link(name, Warning, "The lease lacks an edit. %s", edit.Message).because(edit.Reason, f.leaseFix(edit.Reason, r)))
 	}
 	return links
 }
@@ -146,6 +146,6 @@ func (f *facts) listedLink(r *v1alpha1.InstanceRegistration) Link {
 	case r.Status.Phase != v1alpha1.PhaseRegistered:
 		return noLease
 	default:
-		return link(name, Broken, "%s", listed.Message).because(listed.Reason, f.listedMend(listed.Reason))
+		return link(name, Broken, "%s", listed.Message).because(listed.Reason, f.listedFix(listed.Reason))
 	}
 }

@@ -24,9 +24,9 @@ func (f *facts) gateLink() Link {
 		return link("gate", Broken, "The pod registers itself, so nothing opens the gate in its template.").
 			because(v1alpha1.ReasonSelfRegistered, "Remove "+string(v1alpha1.ReadinessGate)+" from the template's readinessGates.")
 	case !f.reduced.Gated:
-		mend := "Create the pod again while a policy selects it and the webhook is up, or add " + string(v1alpha1.ReadinessGate) + " to its readinessGates."
+		fix := "Create the pod again while a policy selects it and the webhook is up, or add " + string(v1alpha1.ReadinessGate) + " to its readinessGates."
 		return link("gate", Warning, "The pod lacks the readiness gate. It can be registered, but a rollout does not wait for that.").
-			because(v1alpha1.ReasonGateMissing, mend)
+			because(v1alpha1.ReasonGateMissing, fix)
 	case gate.Reason == v1alpha1.GateReleased:
 		return link("gate", OK, "It was released, and no longer holds the pod back.")
 	case gate.Status == corev1.ConditionTrue:
@@ -89,24 +89,24 @@ func (f *facts) notServing() (cause lifecycle.Cause) {
 func (f *facts) containersLink() Link {
 	pod, cause := f.pod, f.notServing()
 	text, describe := cause.Message, f.kubectl(f.key.Namespace, "describe", "pod", f.key.Name)
-	mend := "See what holds it back: " + describe
+	fix := "See what holds it back: " + describe
 	switch cause.Reason {
 	case "":
 		return link("containers", OK, "They are ready, at %s.", pod.Status.PodIP)
 	case v1alpha1.ReasonPodTerminating:
-		mend = "None is needed: its replacement is registered once it serves."
+		fix = "None is needed: its replacement is registered once it serves."
 	case v1alpha1.ReasonPodFinished:
 		text = fmt.Sprintf("The pod has finished (%s), and will not serve again.", cmp.Or(pod.Status.Reason, string(pod.Status.Phase)))
-		mend = "Replace it: " + f.kubectl(f.key.Namespace, "delete", "pod", f.key.Name)
+		fix = "Replace it: " + f.kubectl(f.key.Namespace, "delete", "pod", f.key.Name)
 	case v1alpha1.ReasonPodHasNoIP:
-		text, mend = "The pod has no IP yet.", "See why it does not start: "+describe
+		text, fix = "The pod has no IP yet.", "See why it does not start: "+describe
 		if scheduled := cli.PodCondition(pod, corev1.PodScheduled); scheduled.Status == corev1.ConditionFalse {
 			text = "The pod is not scheduled. " + scheduled.Message
 		}
 	case v1alpha1.ReasonContainersNotReady:
-		text, mend = unready(pod), "Check their probes and logs: "+describe
+		text, fix = unready(pod), "Check their probes and logs: "+describe
 	}
-	return link("containers", Broken, "%s", text).because(cause.Reason, mend)
+	return link("containers", Broken, "%s", text).because(cause.Reason, fix)
 }
 
 // unready names the containers that are not ready, with the kubelet's word for why.

@@ -53,17 +53,17 @@ func (f *facts) policyLinks() (links []Link) {
 		return append(links, link("policy", Unknown, "No policy selects the pod, and you may not read hand-written registrations."))
 	}
 	return append(links, link("policy", state, "No policy selects the pod, and no hand-written registration names it.%s", f.otherPolicies()).
-		because(ReasonNotSelected, f.selectMend()))
+		because(ReasonNotSelected, f.selectFix()))
 }
 
 func (f *facts) policyLink(policy *v1alpha1.RegistrationPolicy) Link {
 	ready, covering := cli.Condition(policy.Status.Conditions, v1alpha1.ConditionReady), f.covering(policy)
-	mend := "Correct the pod, or the policy: " + f.kubectl(f.key.Namespace, "edit", "rpol", policy.Name)
+	fix := "Correct the pod, or the policy: " + f.kubectl(f.key.Namespace, "edit", "rpol", policy.Name)
 	switch rejects := ready.Reason == v1alpha1.ReasonPodsRejected; {
 	case rejects && covering == nil && !f.registrationsHidden:
-		return link("policy", Broken, "RegistrationPolicy %s: %s", policy.Name, ready.Message).because(ready.Reason, mend)
+		return link("policy", Broken, "RegistrationPolicy %s: %s", policy.Name, ready.Message).because(ready.Reason, fix)
 	case rejects && strings.Contains(ready.Message, " "+f.key.Name+": "):
-		return link("policy", Warning, "RegistrationPolicy %s: %s", policy.Name, ready.Message).because(ready.Reason, mend)
+		return link("policy", Warning, "RegistrationPolicy %s: %s", policy.Name, ready.Message).because(ready.Reason, fix)
 	case slices.Contains([]string{v1alpha1.ReasonNamespaceNotFound, v1alpha1.ReasonModeConflict, v1alpha1.ReasonTargetMismatch}, ready.Reason):
 		return link("policy", Warning, "RegistrationPolicy %s: %s", policy.Name, ready.Message).
 			because(ready.Reason, f.kubectl(f.key.Namespace, "edit", "rpol", policy.Name))
@@ -111,7 +111,7 @@ func (f *facts) otherPolicies() string {
 	return " Of the policies here, " + strings.Join(wants, "; ") + "."
 }
 
-func (f *facts) selectMend() string {
+func (f *facts) selectFix() string {
 	if workload := workloadOf(f.pod); workload != "" {
 		return f.kubectl(f.key.Namespace, "nacos", "init", workload) + " | " + f.kubectl("", "apply", "-f", "-")
 	}

@@ -14,11 +14,11 @@ type State string
 const (
 	// OK links hold.
 	OK State = "ok"
-	// Broken links need their mend.
+	// Broken links need their fix.
 	Broken State = "broken"
-	// Waiting links follow by themselves once the broken ones are mended.
+	// Waiting links follow by themselves once the broken ones are fixed.
 	Waiting State = "waiting"
-	// Warning links keep no pod out of Nacos, but deserve their mend.
+	// Warning links keep no pod out of Nacos, but deserve their fix.
 	Warning State = "warning"
 	// Unknown links cannot be seen by this user, or are absent by choice.
 	Unknown State = "unknown"
@@ -37,7 +37,8 @@ type Link struct {
 	State   State  `json:"state"`
 	Reason  string `json:"reason,omitempty"`
 	Message string `json:"message"`
-	Mend    string `json:"mend,omitempty"`
+	// Fix keeps the key by which programs know it.
+	Fix string `json:"mend,omitempty"`
 }
 
 // Listing is the part of the chain that each of a pod's registrations has for itself.
@@ -66,8 +67,8 @@ func link(name string, state State, format string, args ...any) Link {
 	return Link{Name: name, State: state, Message: fmt.Sprintf(format, args...)}
 }
 
-func (l Link) because(reason, mend string) Link {
-	l.Reason, l.Mend = reason, mend
+func (l Link) because(reason, fix string) Link {
+	l.Reason, l.Fix = reason, fix
 	return l
 }
 
@@ -106,8 +107,8 @@ func rowsOf(links []Link) (rows [][]cli.Cell) {
 			text = l.Reason + ": " + text
 		}
 		rows = append(rows, []cli.Cell{{}, marks[l.State], {Text: l.Name}, {Text: text}})
-		if l.Mend != "" {
-			rows = append(rows, cli.Cells("", "", "", "Mend: "+l.Mend))
+		if l.Fix != "" {
+			rows = append(rows, cli.Cells("", "", "", "Fix: "+l.Fix))
 		}
 	}
 	return rows

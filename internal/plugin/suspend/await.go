@@ -32,7 +32,7 @@ func (c *change) await(ctx context.Context, timeout time.Duration) error {
 	case err != nil:
 		return err
 	case c.latched():
-		out.Linef("Pod %s is resumed, but its lease has ended. Mend: %s", c.key, c.hint("recover"))
+		out.Linef("Pod %s is resumed, but its lease has ended. Fix: %s", c.key, c.hint("recover"))
 	case !done:
 		out.Linef("Pod %s is %s, but after %s %s. See why: %s", c.key, c.participle(), timeout, c.obstacle(), c.hint("explain"))
 	case !c.suspend:

@@ -107,7 +107,7 @@ func (s target) wrongModeIsNamed(t *testing.T) {
 }
 
 func (s target) badCredentialsAreNamed(t *testing.T) {
-	for mend, credentials := range map[string]nacos.Credentials{
+	for fix, credentials := range map[string]nacos.Credentials{
 		"demands a login":           {},
 		"check the username":        {Username: s.credentials.Username, Password: "hunter2"},
 		"the username and password": {Username: "nobody", Password: "hunter2"},
@@ -115,7 +115,7 @@ func (s target) badCredentialsAreNamed(t *testing.T) {
 	} {
 		client := newClient(t, nacos.Config{URL: s.url, Credentials: credentials})
 		api, err := client.Check(t.Context())
-		wantError(t, err, registrar.ErrUnauthorized, mend)
+		wantError(t, err, registrar.ErrUnauthorized, fix)
 		if api == "" || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("with %v, Check = %q, %v: want the API, and no secret", credentials, api, err)
 		}

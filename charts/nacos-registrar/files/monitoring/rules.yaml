@@ -60,7 +60,7 @@ groups:
           severity: warning
         annotations:
           summary: Pods cannot be registered until their configuration is corrected.
-          description: "Registrations for NacosServer {{ $labels.server }} wait for a mend: {{ $value }}. Run kubectl nacos status -A."
+          description: "Registrations for NacosServer {{ $labels.server }} wait for a fix: {{ $value }}. Run kubectl nacos status -A."
           runbook_url: docs/troubleshooting.md#nacosregistrarregistrationsblocked
 
       - alert: NacosRegistrarListingDiffers

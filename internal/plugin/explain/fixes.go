@@ -7,10 +7,10 @@ import (
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 )
 
-// The controller's messages say what is wrong. The mends add the command, for this very pod.
+// The controller's messages say what is wrong. The fixes add the command, for this very pod.
 
-// serverMend returns "" for a reason that is not about a server.
-func (f *facts) serverMend(reason, server string) string {
+// serverFix returns "" for a reason that is not about a server.
+func (f *facts) serverFix(reason, server string) string {
 	edit := f.kubectl("", "edit", "nacosserver", server)
 	home := cmp.Or(f.controller.Namespace, "CONTROLLER_NAMESPACE")
 	switch reason {
@@ -27,8 +27,8 @@ func (f *facts) serverMend(reason, server string) string {
 	}
 }
 
-// leaseMend returns "" for a reason that another link mends, or that only a newer controller knows.
-func (f *facts) leaseMend(reason string, r *v1alpha1.InstanceRegistration) string {
+// leaseFix returns "" for a reason that another link fixes, or that only a newer controller knows.
+func (f *facts) leaseFix(reason string, r *v1alpha1.InstanceRegistration) string {
 	kubectl := func(args ...string) string { return f.kubectl(f.key.Namespace, args...) }
 	edit, remove := kubectl("edit", "ireg", r.Name), kubectl("delete", "ireg", r.Name)
 	if r.Policy() != "" {
@@ -71,7 +71,7 @@ func (f *facts) leaseMend(reason string, r *v1alpha1.InstanceRegistration) strin
 	}
 }
 
-func (f *facts) listedMend(reason string) string {
+func (f *facts) listedFix(reason string) string {
 	switch reason {
 	case v1alpha1.ReasonOffline:
 		return "Put the instance online in the Nacos console."
