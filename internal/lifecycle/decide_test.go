@@ -90,7 +90,10 @@ func summary(d Decision) string {
 	for _, flag := range []struct {
 		set  bool
 		word string
-	}{{d.Kept, "kept"}, {d.Deregistering, "deregistering"}, {d.Settling, "settling"}, {d.AwaitProbe, "probe"}, {d.RetryAfter > 0, d.RetryAfter.String()}} {
+	}{
+		{d.Kept, "kept"}, {d.Deregistering, "deregistering"}, {d.Settling, "settling"}, {d.AwaitProbe, "probe"}, {d.AwaitList, "list"},
+		{d.RetryAfter > 0, d.RetryAfter.String()},
+	} {
 		if flag.set {
 			words = append(words, flag.word)
 		}
@@ -166,9 +169,30 @@ func TestTheLifecycleTable(t *testing.T) {
 
 		{"the server's URL is edited", []edit{leasedScene, drifted(OtherServer)}, "nothing: Registered leased"},
 		{"the server is deleted", []edit{leasedScene, drifted(OtherServer), held("ServerNotFound")}, "nothing: Registered leased"},
+		{"the Secret is deleted", []edit{leasedScene, func(s *scene) { s.Held.Server.Problem.Reason = "SecretNotFound" }}, "nothing: Registered leased"},
 
 		{"the registration is deleted", []edit{leasedScene, deleted}, "deregister: Waiting/Deleted" + leaves},
 		{"and then has nothing left", []edit{leasedScene, deleted, answered(Deregister, nil)}, "nothing: Waiting/Deleted absent"},
+	})
+}
+
+func TestTheFirstOpeningOfAGate(t *testing.T) {
+	seen := func(sight Sight, after time.Duration) edit {
+		return func(s *scene) {
+			s.Stage, s.GateClosed, s.Held.Sight, s.Held.LeasedAt = Leased, true, sight, now.Add(-after)
+		}
+	}
+	rested := func(d time.Duration) edit { return func(s *scene) { s.Standing, s.FailedAt = Resting, now.Add(-d) } }
+	run(t, []row{
+		{"no list has shown it yet", []edit{seen(Unseen, 0)}, "nothing: Registered leased settling list 2s"},
+		{"lists are slow to", []edit{seen(Unseen, time.Minute)}, "nothing: Registered leased list"},
+		{"a list shows it", []edit{seen(Callable, 0)}, "nothing: Registered leased"},
+		{"lists fail", []edit{seen(Unlistable, 3*time.Second)}, "nothing: Registered leased list 2s"},
+		{"they have failed for 5 s", []edit{seen(Unlistable, 5*time.Second)}, "nothing: Registered leased"},
+		{"the gate has been open before", []edit{seen(Hidden, 0), leasedScene}, "nothing: Registered leased"},
+		{"the address is hidden", []edit{seen(Hidden, time.Minute)}, "deregister: Waiting/AddressResting leased deregistering settling 500ms"},
+		{"it rests", []edit{rested(time.Minute)}, "nothing: Waiting/AddressResting absent 20s"},
+		{"it has rested", []edit{rested(80 * time.Second)}, "register: Waiting/Registering absent settling"},
 	})
 }
 

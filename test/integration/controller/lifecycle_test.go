@@ -3,7 +3,9 @@
 package controller_test
 
 import (
+	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"os/exec"
@@ -12,6 +14,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/internal/testenv"
@@ -163,12 +167,7 @@ func TestOthersInTheSameService(t *testing.T) {
 			{"false", "1", v1alpha1.ReasonOffline}, {"true", "7", v1alpha1.ReasonEdited},
 		} {
 			metadata := fmt.Sprintf(`{%q:%q}`, nacos.InstallationKey, s.awaitListed(ours[1], true).Metadata[nacos.InstallationKey])
-			query := url.Values{"serviceName": {edited.service.Name}, "ip": {edited.ip}, "port": {"8080"}, "enabled": {step.enabled}, "weight": {step.weight}, "metadata": {metadata}}
-			request, err := http.NewRequestWithContext(t.Context(), http.MethodPut, shared.URL+"/v1/ns/instance?"+query.Encode(), nil)
-			s.Must(err)
-			response, err := http.DefaultClient.Do(request)
-			s.Must(err)
-			s.Must(response.Body.Close())
+			s.editInConsole(edited, url.Values{"enabled": {step.enabled}, "weight": {step.weight}, "metadata": {metadata}})
 			s.AwaitListed(edited.registration, step.reason)
 		}
 		s.AwaitRegistered(edited.registration)
@@ -190,6 +189,48 @@ func TestOthersInTheSameService(t *testing.T) {
 	for _, other := range others {
 		s.awaitListed(other, true)
 		s.wantWrites(other, 0, 0)
+	}
+}
+
+// editInConsole does what the console's buttons do, and what many preStop hooks do.
+func (s *stage) editInConsole(m *member, values url.Values) {
+	s.T.Helper()
+	maps.Copy(values, url.Values{"serviceName": {m.service.Name}, "ip": {m.ip}, "port": {"8080"}})
+	request, err := http.NewRequestWithContext(s.T.Context(), http.MethodPut, shared.URL+"/v1/ns/instance?"+values.Encode(), nil)
+	s.Must(err)
+	response, err := http.DefaultClient.Do(request)
+	s.Must(err)
+	s.Must(response.Body.Close())
+}
+
+func TestAPodThatInheritsAHiddenAddressIsReadyOnlyOnceCallable(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, shared)
+	s.startManager("--leader-elect=false")
+	var heirs []*member
+	for i, hook := range []url.Values{{"enabled": {"false"}}, {"weight": {"0"}}} {
+		old := s.newMember(fmt.Sprint("old", i), fmt.Sprint("127.0.1.", i+1), v1alpha1.ModeEphemeral, true)
+		s.AwaitGate(old.pod, corev1.ConditionTrue)
+		s.editInConsole(old, hook)
+		testenv.Eventually(t, func() error {
+			if entry, found, err := s.lookUp(t.Context(), old); err != nil || (found && entry.Weight > 0) {
+				return fmt.Errorf("callers still get %+v (%w)", entry, err)
+			}
+			return nil
+		})
+		s.Delete(old.registration)
+		s.AwaitGone(old.registration)
+		s.awaitListed(old, false)
+		heirs = append(heirs, s.newMember(fmt.Sprint("heir", i), old.ip, v1alpha1.ModeEphemeral, true))
+	}
+	for _, heir := range heirs {
+		s.Must(wait.PollUntilContextTimeout(t.Context(), 100*time.Millisecond, 3*time.Minute, true, func(ctx context.Context) (bool, error) {
+			err := s.Client.Get(ctx, client.ObjectKeyFromObject(heir.pod), heir.pod)
+			return testenv.Gate(heir.pod).Status == corev1.ConditionTrue, err
+		}))
+		if entry, found, err := s.lookUp(t.Context(), heir); !found || entry.Weight != 1 {
+			t.Errorf("the gate of %s is open, but callers get %+v (%v)", heir.pod.Name, entry, err)
+		}
 	}
 }
 

@@ -8,8 +8,11 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"net"
+	"net/http"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -147,11 +150,29 @@ func (s *stage) newMember(name, ip string, mode v1alpha1.Mode, ready bool) *memb
 	s.T.Helper()
 	m := &member{pod: s.Pod(name), ip: ip, service: s.Service()}
 	m.service.Name += "-" + string(mode)
+	if mode == v1alpha1.ModePersistent {
+		s.Must(answerProbes(ip))
+	}
 	s.Report(m.pod, ip, ready)
 	m.registration = s.Registration(m.pod, func(r *v1alpha1.InstanceRegistration) { r.Spec.Mode, r.Spec.Nacos.Service = mode, m.service.Name })
 	// Persistent entries would outlive the test in a server of the user's own.
 	s.T.Cleanup(func() { s.withdraw(m) })
 	return m
+}
+
+// probed has the listeners that all tests share, since they use the same addresses.
+var probed sync.Map
+
+// answerProbes lets Nacos's own probe of a persistent instance succeed. No gate opens for an unhealthy one.
+func answerProbes(ip string) error {
+	listen, _ := probed.LoadOrStore(ip, sync.OnceValue(func() error {
+		listener, err := net.Listen("tcp", net.JoinHostPort(ip, strconv.Itoa(testenv.Port)))
+		if err == nil {
+			go http.Serve(listener, http.NotFoundHandler()) //nolint:errcheck // It ends with the process.
+		}
+		return err
+	}))
+	return listen.(func() error)()
 }
 
 // serve lists one pod in each mode, at 127.0.network.1 and .2.
@@ -197,8 +218,7 @@ func (s *stage) undisturbed(members ...*member) func() {
 		defer close(gaps)
 		for tick := time.Tick(250 * time.Millisecond); ctx.Err() == nil; <-tick {
 			for _, m := range members {
-				// Nothing listens at these addresses, so Nacos's probe rightly fails the persistent ones.
-				if entry, found, err := s.lookUp(ctx, m); err == nil && (!found || (entry.Ephemeral && !entry.Healthy)) {
+				if entry, found, err := s.lookUp(ctx, m); err == nil && (!found || !entry.Healthy) {
 					gaps <- fmt.Errorf("a consumer saw %s missing or unhealthy", m.pod.Name)
 					return
 				}
