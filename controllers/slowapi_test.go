@@ -26,8 +26,8 @@ func (s *story) hangWrites(change func()) {
 	s.slowAPI.Store(true)
 	change()
 	s.drain()
-	s.replica.mu.Lock()
-	defer s.replica.mu.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if len(s.due["write"]) == 0 {
 		s.t.Fatal("no write hangs")
 	}
