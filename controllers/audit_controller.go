@@ -78,6 +78,7 @@ func (c *controller) deregistrationFailed(registration key, entry *lease.Entry, 
 		"Could not deregister %s of %s from service %.100q: %s. It is removed when Nacos answers again.",
 		entry.Address, registration, entry.Service.Name, registrar.Cause(err))
 	c.servers.Get(entry.Service.Server).Recheck()
+	c.ledger.NoteWrite(entry.Service)
 	c.auditor.Suspect(entry)
 	c.auditSoon(entry.Service)
 }

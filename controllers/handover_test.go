@@ -77,7 +77,9 @@ func TestALineStaysInTheLedgerWhileItsServiceMayHoldAnEntry(t *testing.T) {
 			pod := s.addPod("shop", "a", podIPs[0])
 			s.addRegistration(pod, asPersistent)
 			s.pass(10 * time.Second)
+			answer := s.nacos.Inject(nacostest.On(), nacostest.Hang()) // No line is added before Nacos answers.
 			s.crash(func() { must(s.t, s.api.remove(s.api.all("ConfigMap")[0])) })
+			answer()
 			s.pass(20 * time.Second)
 			outage(s, status, func() { must(s.t, s.api.remove(pod)) })
 		})

@@ -87,11 +87,6 @@ func (c *controller) takeOver(ctx, term context.Context) error {
 		return err
 	}
 	suspects := c.keeper.Inherit(registrations.Items, plans)
-	for i := range registrations.Items {
-		if entry := lease.StoredEntry(&registrations.Items[i]); entry != nil {
-			c.ledger.NoteWrite(entry.Service) // The last leader may have died before it stored that.
-		}
-	}
 	c.statusWrites.Reset()
 	c.term.Store(&term)
 	c.enqueueEverything()

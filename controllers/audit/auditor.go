@@ -148,6 +148,9 @@ func (a *Auditor) audit(ctx context.Context, service server.Service, connection 
 	listedAt := time.Now()
 	entries, err := connection.Client().List(ctx, service.Service)
 	holdings := a.Keeper.Holdings(service)
+	if len(holdings) > 0 {
+		a.Ledger.NoteWrite(service) // An inherited lease was written by a leader that may not have stored that.
+	}
 	a.note(service, func(s *sighting) {
 		if err == nil {
 			s.size = len(entries)
