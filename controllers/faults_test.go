@@ -214,3 +214,25 @@ func TestALeaderThatCannotTakeOverEndsItsTerm(t *testing.T) {
 		}
 	})
 }
+
+func TestAnEditOfThePolicysReleaseIDDeregistersNoPod(t *testing.T) {
+	for _, edited := range []string{"r2", ""} {
+		tell(t, "to "+edited+", after an update in place", func(s *story) {
+			revision := func(hash string) func(*corev1.Pod) {
+				return func(p *corev1.Pod) { p.Labels["controller-revision-hash"] = hash }
+			}
+			release := func(id string) policyEdit {
+				return func(p *v1alpha1.RegistrationPolicy) { p.Spec.Template.ReleaseTarget.ReleaseID = id }
+			}
+			policy, pod := s.addPolicy("shop", modelService.Name, release("r1")), s.addPod("shop", "a", podIPs[0], revision("one"))
+			s.pass(5 * time.Second)
+			change(s, pod, revision("two"))
+			s.pass(5 * time.Second)
+			change(s, policy, release(edited))
+			s.pass(5 * time.Second)
+			if sent := s.nacos.Requests(nacos.OpDeregister); len(sent) > 0 || !s.gateOpen(pod) {
+				s.t.Errorf("gate open: %t, after the deregistrations %v", s.gateOpen(pod), sent)
+			}
+		})
+	}
+}

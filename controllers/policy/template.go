@@ -60,9 +60,9 @@ func newRegistration(policy *v1alpha1.RegistrationPolicy, pod *pods.Pod) *v1alph
 // releasedInPlace reports whether the pod now runs another release than its registration names, as after an
 // OpenKruise in-place update. An edit of the policy's releaseID alone is no such change.
 func releasedInPlace(existing, fresh *v1alpha1.InstanceRegistration, pod *pods.Pod) bool {
-	release, bound := fresh.Spec.ReleaseTarget.ReleaseID, existing.Status.Pod.Revision
-	return release != existing.Spec.ReleaseTarget.ReleaseID &&
-		(release == pod.AnnotationSet.Get(v1alpha1.ReleaseIDAnnotation) || (release == pod.Revision() && bound != "" && bound != release))
+	was, now := existing.Spec.ReleaseTarget.ReleaseID, fresh.Spec.ReleaseTarget.ReleaseID
+	byRevision := was == existing.Status.Pod.Revision && now == pod.Revision()
+	return now != was && (byRevision || now == pod.AnnotationSet.Get(v1alpha1.ReleaseIDAnnotation))
 }
 
 func sameImmutable(a, b *v1alpha1.InstanceRegistrationSpec) bool {
