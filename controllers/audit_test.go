@@ -15,8 +15,8 @@ import (
 func TestListedReportsInterferenceAndNothingFightsBack(t *testing.T) {
 	const ip = "127.0.1.1"
 	for name, test := range map[string]struct {
-		mode         v1alpha1.Mode
-		interfere    func(*scene)
+		mode        v1alpha1.Mode
+		interfere   func(*scene)
 		reason, fix string
 	}{
 		"offline":             {v1alpha1.ModeEphemeral, func(s *scene) { s.nacos.SetOffline(s.Service(), ip, testenv.Port, true) }, v1alpha1.ReasonOffline, "online"},

@@ -78,6 +78,35 @@ func TestAGateOpensOnlyOnceCallersCanUseThePod(t *testing.T) {
 		})
 	}
 
+	tell(t, "one failed list does not excuse a hidden entry", func(s *story) {
+		pod := s.addPod("shop", "a", ip)
+		s.addRegistration(pod)
+		s.drain()
+		s.nacos.SetOffline(modelService, ip, testenv.Port, true)
+		s.pass(5 * time.Second)
+		heal := s.nacos.Inject(nacostest.On(nacos.OpList), nacostest.Fail(http.StatusServiceUnavailable))
+		s.pass(2 * time.Second)
+		heal()
+		if s.pass(20 * time.Second); s.gateOpen(pod) {
+			s.t.Error("the gate is open")
+		}
+	})
+
+	tell(t, "an entry that fails Nacos's own probe opens no gate", func(s *story) {
+		policy := s.addPolicy("shop", modelService.Name, func(p *v1alpha1.RegistrationPolicy) { p.Spec.Template.Mode = v1alpha1.ModePersistent })
+		s.nacos.OnRequest(func(nacostest.Request) { s.nacos.SetProbeResult(modelService, ip, testenv.Port, false) })
+		pod := s.addPod("shop", "a", ip)
+		if s.pass(30 * time.Second); s.gateOpen(pod) {
+			s.t.Error("the gate is open")
+		}
+		s.wantCondition(policy, v1alpha1.ConditionReady, "False/PodsBlocked", "TCP probe")
+		s.nacos.OnRequest(nil)
+		s.nacos.SetProbeResult(modelService, ip, testenv.Port, true)
+		if s.pass(3 * time.Second); !s.gateOpen(pod) {
+			s.t.Error("the gate stays closed after the probe has passed")
+		}
+	})
+
 	tell(t, "a later offline mark closes no gate", func(s *story) {
 		pod := s.addPod("shop", "a", ip)
 		registration := s.addRegistration(pod)

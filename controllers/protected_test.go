@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus/testutil"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,6 +15,7 @@ import (
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/internal/drain"
+	"nacos-registrar.dev/nacos-registrar/internal/metrics"
 	"nacos-registrar.dev/nacos-registrar/internal/testenv"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos/nacostest"
@@ -70,6 +72,13 @@ func TestProtectedNamesEachCause(t *testing.T) {
 		"listed twice": {want: "False/Duplicate", words: "Replace", then: func(s *story) {
 			s.nacos.Add(nacostest.Instance{Service: modelService, IP: ip, Port: testenv.Port, Weight: 1, SDK: true})
 		}},
+		"a port name that the pod lacks": {want: "Unknown/PodsBlocked", policy: func(p *v1alpha1.RegistrationPolicy) {
+			p.Spec.Template.Endpoint.Port = intstr.FromString("web")
+		}},
+		"the pod is offline": {want: "Unknown/Unverified", then: func(s *story) { s.nacos.SetOffline(modelService, ip, testenv.Port, true) }},
+		"lists are refused": {want: "Unknown/Unverified", words: "read access", then: func(s *story) {
+			s.nacos.Inject(nacostest.On(nacos.OpList), nacostest.Fail(http.StatusForbidden))
+		}},
 		"another namespace publishes there": {want: "False/SharedService", words: "Another Kubernetes namespace", then: func(s *story) {
 			s.addRegistration(s.addPod("staging", "b", "127.0.0.2"))
 		}},
@@ -83,6 +92,12 @@ func TestProtectedNamesEachCause(t *testing.T) {
 				s.pass(80 * time.Second)
 			}
 			s.wantCondition(policy, v1alpha1.ConditionProtected, test.want, test.words)
+			s.updateGauges()
+			for _, reason := range v1alpha1.UnprotectedReasons() {
+				if counted := testutil.ToFloat64(metrics.Unprotected.WithLabelValues(reason)); (counted == 1) != (test.want == "False/"+reason) {
+					s.t.Errorf("the gauge counts %g policies as %s", counted, reason)
+				}
+			}
 		})
 	}
 }
@@ -103,6 +118,16 @@ func TestAPolicyIsNotReadyWhenNoNewPodCouldBeListed(t *testing.T) {
 			s.wantCondition(policy, v1alpha1.ConditionReady, want[0], want[1:]...)
 		}, nacostest.WithNamespace("0f3a-77c1", "dev"))
 	}
+
+	tell(t, "a namespace that the tenant may not use is not suggested", func(s *story) {
+		must(s.t, s.api.create(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "shop", Labels: map[string]string{"team": "shop"}}}))
+		change(s, testenv.NewServer("default", ""), func(server *v1alpha1.NacosServer) {
+			server.Spec.Access = []v1alpha1.AccessRule{{NacosNamespaces: []string{"dev"}}}
+		})
+		policy := s.addPolicy("shop", "orders", inNamespace("dev"))
+		s.pass(5 * time.Second)
+		s.wantCondition(policy, v1alpha1.ConditionReady, "False/NamespaceNotFound", "Copy the ID")
+	}, nacostest.WithNamespace("0f3a-77c1", "dev"))
 
 	tell(t, "Nacos is down, and comes back", func(s *story) {
 		policy := s.addPolicy("shop", "orders")
@@ -158,12 +183,20 @@ func TestAPolicyIsNotReadyWhenNoNewPodCouldBeListed(t *testing.T) {
 		policy := s.addPolicy("shop", modelService.Name)
 		s.addPod("shop", "a", "127.0.0.1")
 		s.pass(5 * time.Second)
+		s.nacos.Inject(nacostest.On(nacos.OpList), nacostest.Fail(http.StatusForbidden)) // The registrations alone must show it.
 		change(s, policy, func(p *v1alpha1.RegistrationPolicy) { p.Spec.Template.Mode = v1alpha1.ModePersistent })
 		s.pass(time.Second)
 		s.wantCondition(policy, v1alpha1.ConditionReady, "False/ModeConflict", "Set it back")
 		change(s, policy, func(p *v1alpha1.RegistrationPolicy) { p.Spec.Template.Mode = policy.Spec.Template.Mode })
 		s.pass(time.Second)
 		s.wantCondition(policy, v1alpha1.ConditionReady, "True/PolicyActive")
+	})
+
+	tell(t, "another client has instances of the other mode", func(s *story) {
+		s.nacos.Add(nacostest.Instance{Service: modelService, IP: "127.0.0.9", Port: testenv.Port, Weight: 1, Persistent: true})
+		policy := s.addPolicy("shop", modelService.Name)
+		s.pass(time.Second)
+		s.wantCondition(policy, v1alpha1.ConditionReady, "False/ModeConflict")
 	})
 
 	tell(t, "a pod's first registration fails", func(s *story) {

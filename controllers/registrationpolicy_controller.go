@@ -79,6 +79,9 @@ func (r *RegistrationPolicyReconciler) podChanged(before, after *pods.Pod) {
 	pod, policies := either(before, after).Key(), r.policies.MovePod(before, after)
 	for _, policy := range policies {
 		r.recount(policy)
+		if object := r.policies.Get(policy); object != nil && after != nil && r.targets.Awaits(object, after) {
+			r.checks.add(request(policy))
+		}
 	}
 	switch {
 	case len(policies) == 0 && len(r.registrationsOf(pod)) == 0:
@@ -127,9 +130,9 @@ func (c *controller) checkTargets(chosen func(*v1alpha1.RegistrationPolicy) bool
 	}
 }
 
-// targetChecked stores a new policy's findings at once, because the webhook may be waiting for them.
-func (c *controller) targetChecked(policy key, first bool) {
-	if first {
+// targetChecked stores urgent findings at once, because the webhook goes by them.
+func (c *controller) targetChecked(policy key, urgent bool) {
+	if urgent {
 		c.counts.add(request(policy))
 	} else {
 		c.counts.addAfter(countingDelay, request(policy))

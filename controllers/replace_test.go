@@ -102,9 +102,67 @@ func TestReplaceAndRestore(t *testing.T) {
 		})
 	}
 
+	tell(t, "a wrong policy is switched from None", func(s *story) {
+		s.addSpringPod("old", "127.0.0.1", func(i *nacostest.Instance) { i.Service.Name = "real" })
+		policy := s.addPolicy("shop", modelService.Name)
+		s.pass(5 * time.Second)
+		change(s, policy, choosing(v1alpha1.SelfRegistrationReplace))
+		s.pass(time.Second)
+		s.wantCondition(policy, v1alpha1.ConditionTargetVerified, "False/TargetMismatch", "None")
+	})
+
+	tell(t, "a pod turns ready after the check", func(s *story) {
+		old := s.addSpringPod("old", "127.0.0.1", func(i *nacostest.Instance) { i.Service.Name = "real" })
+		change(s, old, unready)
+		s.pass(time.Second)
+		policy := s.addPolicy("shop", modelService.Name, choosing(v1alpha1.SelfRegistrationReplace))
+		s.pass(time.Second)
+		s.wantCondition(policy, v1alpha1.ConditionTargetVerified, "True/NothingToCompare")
+		change(s, old, func(p *corev1.Pod) { report(p, "127.0.0.1", true) })
+		s.pass(time.Second)
+		s.wantCondition(policy, v1alpha1.ConditionTargetVerified, "False/TargetMismatch")
+	})
+
+	tell(t, "the selector also picks another service's pod", func(s *story) {
+		s.addSpringPod("old", "127.0.0.1", func(*nacostest.Instance) {})
+		s.addSpringPod("admin", "127.0.0.2", func(i *nacostest.Instance) { i.Service.Name = "admin" })
+		s.pass(time.Second)
+		policy := s.addPolicy("shop", modelService.Name, choosing(v1alpha1.SelfRegistrationReplace))
+		s.pass(time.Second)
+		s.wantCondition(policy, v1alpha1.ConditionProtected, "False/ValuesDiffer", "Pod admin", "narrow spec.selector")
+	})
+
+	tell(t, "the app uses a namespace that was never created", func(s *story) {
+		service := modelService
+		service.Namespace = "uncreated"
+		old := s.addSpringPod("old", "127.0.0.1", func(i *nacostest.Instance) { i.Service = service })
+		s.pass(time.Second)
+		policy := s.addPolicy("shop", service.Name, choosing(v1alpha1.SelfRegistrationReplace), func(p *v1alpha1.RegistrationPolicy) { p.Spec.Template.Nacos.Namespace = service.Namespace })
+		s.addPod("shop", "new", "127.0.0.2", replaced)
+		s.pass(5 * time.Second)
+		s.wantCondition(policy, v1alpha1.ConditionReady, "True/PolicyActive")
+		must(s.t, s.api.remove(old))
+		s.nacos.RemoveSDK(service, "127.0.0.1", testenv.Port)
+		change(s, policy, func(p *v1alpha1.RegistrationPolicy) { p.Spec.Template.Weight = new(2.0) })
+		s.pass(5 * time.Second)
+		s.wantCondition(policy, v1alpha1.ConditionTargetVerified, "True/NothingToCompare")
+	}, nacostest.WithNamespace("dev", "dev"))
+
+	tell(t, "a gate in the template of a pod that registers itself is released", func(s *story) {
+		s.addPolicy("shop", modelService.Name, choosing(v1alpha1.SelfRegistrationRestore))
+		pod := s.addPod("shop", "restored", "127.0.0.1")
+		if s.pass(time.Second); !s.gateOpen(pod) || len(s.nacos.AllInstances()) > 0 {
+			s.t.Errorf("gate open: %t, and Nacos holds %v", s.gateOpen(pod), s.nacos.AllInstances())
+		}
+	})
+
 	tell(t, "a new service has nothing to compare", func(s *story) {
 		policy := s.addPolicy("shop", modelService.Name, choosing(v1alpha1.SelfRegistrationReplace))
 		s.pass(time.Second)
+		s.wantCondition(policy, v1alpha1.ConditionTargetVerified, "True/NothingToCompare")
+		s.nacos.Stop()
+		s.pass(20 * time.Second)
+		s.wantCondition(policy, v1alpha1.ConditionReady, "False/ServerUnreachable")
 		s.wantCondition(policy, v1alpha1.ConditionTargetVerified, "True/NothingToCompare")
 	})
 

@@ -19,6 +19,8 @@ import (
 const (
 	// ConfirmInterval is the least time between two lists of a service for which gates wait.
 	ConfirmInterval = 250 * time.Millisecond
+	// maxConfirmInterval fits two lists into the time after which failing ones are given up.
+	maxConfirmInterval = 2 * time.Second
 	// confirmTimeout ends a list that hangs before the acknowledgement is due to stand in for it.
 	confirmTimeout = 4 * time.Second
 )
@@ -41,7 +43,7 @@ func (a *Auditor) Confirmer() reconcile.TypedFunc[server.Service] {
 			return reconcile.Result{}, nil
 		}
 		// An entry that has not appeared for a while is in no hurry to.
-		return reconcile.Result{RequeueAfter: kube.Rest(max(ConfirmInterval, min(waited/5, secondLook)), len(holdings))}, nil
+		return reconcile.Result{RequeueAfter: kube.Rest(max(ConfirmInterval, min(waited/5, maxConfirmInterval)), len(holdings))}, nil
 	}
 }
 

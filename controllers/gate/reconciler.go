@@ -94,11 +94,14 @@ func (r *Reconciler) judge(ctx context.Context, pod *pods.Pod) (Verdict, error) 
 	for i := range all {
 		registrations[i] = &all[i]
 	}
-	pending := 0
-	for _, selecting := range r.Policies.Selecting(pod) {
-		if lifecycle.Registers(selecting, pod) && lifecycle.RegistrationFor(selecting, pod, all) == nil {
+	pending, policies := 0, r.Policies.Selecting(pod)
+	for _, policy := range policies {
+		if lifecycle.Registers(policy, pod) && lifecycle.RegistrationFor(policy, pod, all) == nil {
 			pending++
 		}
+	}
+	if len(policies) > 0 && pending+len(all) == 0 && pod.GateReason == "" {
+		return Released, nil // The pod registers itself, and has the gate from its template.
 	}
 	return Verdict(lifecycle.Gate(pod, registrations, min(pending, lifecycle.RoomForPolicies(all)))), nil
 }

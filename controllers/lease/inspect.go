@@ -75,7 +75,16 @@ func (k *Keeper) Report(holding Holding, finding kube.Cause) (settled bool) {
 func (k *Keeper) ReportSight(holding Holding, sight lifecycle.Sight) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if r := k.records[holding.Key]; r != nil && r.leasedAt.Equal(holding.Since) && r.sight != sight && r.sight != lifecycle.Callable {
+	r := k.records[holding.Key]
+	if r == nil || !r.leasedAt.Equal(holding.Since) || r.sight == lifecycle.Callable {
+		return
+	}
+	if sight != lifecycle.Unlistable {
+		r.unlistableSince = time.Time{}
+	} else if r.unlistableSince.IsZero() {
+		r.unlistableSince = time.Now()
+	}
+	if r.sight != sight {
 		r.sight = sight
 		k.wake(r.key)
 	}

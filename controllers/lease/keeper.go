@@ -86,6 +86,8 @@ type record struct {
 
 	listed, suspected kube.Cause
 	sight             lifecycle.Sight
+	// unlistableSince is zero while lists succeed.
+	unlistableSince time.Time
 }
 
 // State is where one registration stands.

@@ -132,6 +132,7 @@ func (k *Keeper) resume(r *record) {
 func (k *Keeper) hold(r *record, lease registrar.InstanceLease) {
 	key := r.key
 	r.lease, r.leasedAt, r.sight = lease, time.Now(), lifecycle.Unseen
+	r.unlistableSince = r.leasedAt
 	registrar.AfterDone(lease, func() { k.wake(key) })
 }
 

@@ -48,7 +48,8 @@ func (w *StatusWriter) Reconcile(ctx context.Context, key types.NamespacedName) 
 	object := cached.DeepCopy()
 	counted.ObservedGeneration, counted.Conditions = object.Generation, object.Status.Conditions
 	object.Status = counted.RegistrationPolicyStatus
-	for _, condition := range []metav1.Condition{ready(object, counted, target), protected(object, counted, target), gated(object)} {
+	readiness := ready(object, counted, target)
+	for _, condition := range []metav1.Condition{readiness, protected(object, counted, target, readiness), gated(object)} {
 		meta.SetStatusCondition(&object.Status.Conditions, condition)
 	}
 	if target != nil && target.Verified.Present() {
@@ -94,7 +95,7 @@ func ready(policy *v1alpha1.RegistrationPolicy, t *tally, target *lifecycle.Targ
 }
 
 // protected explains the first cause, and names the others.
-func protected(policy *v1alpha1.RegistrationPolicy, t *tally, target *lifecycle.Target) metav1.Condition {
+func protected(policy *v1alpha1.RegistrationPolicy, t *tally, target *lifecycle.Target, ready metav1.Condition) metav1.Condition {
 	causes := lifecycle.SpecExposures(&policy.Spec)
 	if target != nil {
 		causes = append(causes, target.Shared, target.Differs)
@@ -113,8 +114,11 @@ func protected(policy *v1alpha1.RegistrationPolicy, t *tally, target *lifecycle.
 		}
 	case t.Matched == 0:
 		status, cause = metav1.ConditionUnknown, lifecycle.Because(v1alpha1.ReasonNoPods, "The policy selects no pod. If that is wrong, correct spec.selector.")
-	case target == nil || target.Obstacle.Present():
-		status, cause = metav1.ConditionUnknown, lifecycle.Because(v1alpha1.ReasonChecking, "The service could not be checked in Nacos yet. The Ready condition says why.")
+	case ready.Status != metav1.ConditionTrue:
+		status, cause = metav1.ConditionUnknown, lifecycle.Because(ready.Reason, "The policy is not Ready. That condition says why.")
+	case t.unchecked.pods > 0:
+		status, cause = metav1.ConditionUnknown, lifecycle.Because(v1alpha1.ReasonUnverified,
+			"Nacos does not confirm that callers can use %d of the pods. %s", t.unchecked.pods, t.unchecked.first)
 	}
 	return cause.Condition(v1alpha1.ConditionProtected, status, policy.Generation)
 }

@@ -18,8 +18,8 @@ import (
 // tally is a policy's counts, with the pods that are in trouble.
 type tally struct {
 	v1alpha1.RegistrationPolicyStatus
-	invalid                                  error
-	rejected, blocked, outdated, conflicting trouble
+	invalid                                             error
+	rejected, blocked, outdated, conflicting, unchecked trouble
 	// exposed has the pods that can lose requests, by reason. exposures has those reasons as they were found.
 	exposed   map[string]*trouble
 	exposures []string
@@ -84,8 +84,11 @@ func (t *tally) addPod(policy *v1alpha1.RegistrationPolicy, pod *pods.Pod, regis
 		if template := &policy.Spec.Template; registration.Spec.Mode != template.Mode && registration.Spec.Nacos == template.Nacos {
 			t.conflicting.add(pod.Name, "")
 		}
-		if !status.Pod.Leased && listed.Status == metav1.ConditionFalse {
+		switch {
+		case listed.Status == metav1.ConditionFalse && !status.Pod.Leased:
 			t.blocked.add(pod.Name, listed.Message)
+		case listed.Status == metav1.ConditionFalse, listed.Reason == v1alpha1.ReasonListDenied:
+			t.unchecked.add(pod.Name, listed.Message)
 		}
 	case v1alpha1.PhaseTerminated:
 		if t.Terminated++; !status.Pod.Leased {

@@ -29,7 +29,7 @@ func (d *Decision) confirm(f Facts, now time.Time) {
 		return
 	}
 	switch held := f.Held; {
-	case !f.GateClosed, held.Sight == Callable, held.Sight == Unlistable && !d.wait(held.LeasedAt.Add(listPatience), now):
+	case !f.GateClosed, held.Sight == Callable, held.Sight == Unlistable && !d.wait(held.UnlistableSince.Add(listPatience), now):
 		d.Pod.Leased = true
 	case held.Sight == Hidden:
 		d.Standing, d.FailedAt = Resting, now

@@ -67,6 +67,8 @@ type Held struct {
 	// LeasedAt is when its latest lease began, and Sight is what lists have shown of it since.
 	LeasedAt time.Time
 	Sight    Sight
+	// UnlistableSince is when the present run of failed lists began, or LeasedAt if none has succeeded.
+	UnlistableSince time.Time
 }
 
 // Sight is what lists have shown of an entry.

@@ -55,12 +55,19 @@ func (t *Target) Verify(spec *v1alpha1.RegistrationPolicySpec, selfRegistered []
 			shown[netip.AddrPortFrom(ip, uint16(entry.Port))] = entry
 		}
 	}
-	seen := false
+	var seen bool
+	var unseen *pods.Pod
 	for _, pod := range selfRegistered {
 		address, _ := Address(spec.Template.Endpoint, pod)
 		if entry, found := shown[address]; found {
 			seen, t.Differs = true, cmp.Or(t.Differs, differences(spec, pod, entry))
+		} else {
+			unseen = cmp.Or(unseen, pod)
 		}
+	}
+	if seen && unseen != nil {
+		t.Differs = Because(v1alpha1.ReasonValuesDiffer,
+			"Pod %s does not register itself in this service, though others do, so a rollout would move it here. If it belongs to another service, narrow spec.selector.", unseen.Name)
 	}
 	switch {
 	case t.Verified.Reason == v1alpha1.ReasonTargetSeen, t.Obstacle.Present() && t.MayReplace():
@@ -76,12 +83,13 @@ func (t *Target) Verify(spec *v1alpha1.RegistrationPolicySpec, selfRegistered []
 }
 
 func mismatch(listing *v1alpha1.Listing, pod *pods.Pod, unlisted string) Cause {
-	target, fix := listing.Nacos, "Correct spec.template.nacos and endpoint.port; kubectl nacos init --nacos-url finds the right values."
+	target, fix := listing.Nacos, "Correct spec.template.nacos and endpoint.port; kubectl nacos init --nacos-url finds the right values. "+
+		"If the app does not register itself, set spec.selfRegistration to None before any rollout."
 	if unlisted != "" {
 		fix = "The list failed: " + unlisted + "."
 	}
 	return Because(v1alpha1.ReasonTargetMismatch,
-		"Nothing is replaced, because Nacos does not list pod %s, which registers itself, at port %s in service %q (namespace %s, group %s, cluster %s). %s",
+		"Nothing is replaced, because Nacos does not show pod %s registering itself at port %s in service %q (namespace %s, group %s, cluster %s). %s",
 		pod.Name, listing.Endpoint.Port.String(), target.Service, target.Namespace, target.Group, target.Cluster, fix)
 }
 

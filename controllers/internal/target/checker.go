@@ -40,8 +40,8 @@ type Config struct {
 	Policies *policy.Index
 	Servers  *server.Pool
 	Keeper   *lease.Keeper
-	// OnChange is called when a policy's findings have changed. first is true for those of a new generation.
-	OnChange func(policy types.NamespacedName, first bool)
+	// OnChange is called when a policy's findings have changed. urgent is true for a new generation, or a new verdict.
+	OnChange func(policy types.NamespacedName, urgent bool)
 }
 
 // Checker checks one policy at a time, and remembers what it found.
@@ -99,7 +99,7 @@ func (c *Checker) Reconcile(ctx context.Context, req reconcile.Request) (reconci
 	c.found[req.NamespacedName] = findings{object.UID, object.Generation, target}
 	c.mu.Unlock()
 	if before == nil || *before != *target {
-		c.OnChange(req.NamespacedName, before == nil)
+		c.OnChange(req.NamespacedName, before == nil || before.MayReplace() != target.MayReplace())
 	}
 	next := interval
 	if target.Problem().Present() {
@@ -114,11 +114,7 @@ func (c *Checker) check(ctx context.Context, object *v1alpha1.RegistrationPolicy
 	if err != nil || (!obstacle.Present() && !route.connection.Health().Ready()) {
 		return nil, err
 	}
-	target := &lifecycle.Target{Obstacle: obstacle}
-	selfRegistered, err := c.selfRegistered(ctx, object)
-	if err != nil {
-		return nil, err
-	}
+	target, selfRegistered := &lifecycle.Target{Obstacle: obstacle}, c.selfRegistered(object)
 	var entries []nacos.Entry
 	var unlisted string
 	// Live leases show all the time that the target works, so then it is asked only once for each generation.
@@ -154,18 +150,24 @@ func lastVerdict(object *v1alpha1.RegistrationPolicy, before *lifecycle.Target) 
 	return lifecycle.Cause{}
 }
 
-// selfRegistered returns the ready pods that register themselves, if the policy is to replace those.
-func (c *Checker) selfRegistered(ctx context.Context, object *v1alpha1.RegistrationPolicy) (_ []*pods.Pod, err error) {
+// selfRegistered returns the ready pods that may register themselves, if the policy is to replace those.
+// That includes the ones that it has registered under None: their apps may be listed elsewhere too.
+func (c *Checker) selfRegistered(object *v1alpha1.RegistrationPolicy) []*pods.Pod {
 	if object.Spec.SelfRegistration != v1alpha1.SelfRegistrationReplace {
-		return nil, nil
+		return nil
 	}
-	ready := slices.DeleteFunc(c.Policies.LivePods(client.ObjectKeyFromObject(object)), func(pod *pods.Pod) bool {
-		if !pod.ContainersReady || !pod.HasIP() || lifecycle.Registers(object, pod) {
-			return true
-		}
-		registrations, readErr := kube.RegistrationsOf(ctx, c.Cache, pod.Key())
-		err = cmp.Or(err, readErr)
-		return lifecycle.RegistrationFor(object, pod, registrations) != nil
-	})
-	return ready, err
+	return slices.DeleteFunc(c.Policies.LivePods(client.ObjectKeyFromObject(object)), func(pod *pods.Pod) bool { return !isWitness(object, pod) })
+}
+
+func isWitness(object *v1alpha1.RegistrationPolicy, pod *pods.Pod) bool {
+	return pod.ContainersReady && pod.HasIP() && !lifecycle.Registers(object, pod)
+}
+
+// Awaits reports whether a pod could change the verdict on a policy, which then must not wait for the next check.
+func (c *Checker) Awaits(object *v1alpha1.RegistrationPolicy, pod *pods.Pod) bool {
+	if object.Spec.SelfRegistration != v1alpha1.SelfRegistrationReplace || !isWitness(object, pod) {
+		return false
+	}
+	found := c.Findings(object)
+	return found == nil || found.Verified.Reason == v1alpha1.ReasonNothingToCompare
 }

@@ -63,8 +63,10 @@ func (r route) obstacle(ctx context.Context, object *v1alpha1.RegistrationPolicy
 			return lifecycle.Because(v1alpha1.ReasonUnauthorized, "Nacos would refuse a new pod: %s. The namespace is set in spec.template.nacos.namespace.", registrar.Cause(err))
 		}
 	}
-	// Nacos takes any ID. If another client uses this one, its callers know it too.
-	inUse := slices.ContainsFunc(entries, func(entry nacos.Entry) bool { return entry.Metadata[nacos.InstallationKey] == "" })
+	// Nacos takes any ID. If an app registers itself under this one, or did until it was replaced, its callers know it too.
+	inUse := slices.ContainsFunc(entries, func(entry nacos.Entry) bool {
+		return entry.Metadata[nacos.InstallationKey] == "" || object.Spec.SelfRegistration.RegistersItself()
+	})
 	if inUse || r.service.Namespace == "public" {
 		return lifecycle.Cause{}
 	}

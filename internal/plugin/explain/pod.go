@@ -20,9 +20,6 @@ func (f *facts) gateLink() Link {
 	switch {
 	case f.registersItself() && !f.reduced.Gated:
 		return link("gate", OK, "A pod that registers itself has none.")
-	case f.registersItself() && gate.Status != corev1.ConditionTrue:
-		return link("gate", Broken, "The pod registers itself, so nothing opens the gate in its template.").
-			because(v1alpha1.ReasonSelfRegistered, "Remove "+string(v1alpha1.ReadinessGate)+" from the template's readinessGates.")
 	case !f.reduced.Gated:
 		fix := "Create the pod again while a policy selects it and the webhook is up, or add " + string(v1alpha1.ReadinessGate) + " to its readinessGates."
 		return link("gate", Warning, "The pod lacks the readiness gate. It can be registered, but a rollout does not wait for that.").

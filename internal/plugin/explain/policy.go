@@ -81,6 +81,8 @@ func protectedLink(policy *v1alpha1.RegistrationPolicy) Link {
 		return link(name, OK, "%s", protected.Message)
 	case metav1.ConditionFalse:
 		return link(name, Warning, "%s", protected.Message).because(protected.Reason, "")
+	case metav1.ConditionUnknown:
+		return link(name, Unknown, "%s", protected.Message)
 	default:
 		return link(name, Unknown, "The controller has yet to judge RegistrationPolicy %s.", policy.Name)
 	}
