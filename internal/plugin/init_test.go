@@ -119,9 +119,9 @@ func (s *scene) object(format string, args ...any) *unstructured.Unstructured {
 const probed = "ports: [{name: http, containerPort: 8080}], readinessProbe: {tcpSocket: {port: http}}"
 
 // replica creates a pod of a workload.
-func (s *scene) replica(owner *unstructured.Unstructured, ip string, edits ...func(*corev1.Pod)) *corev1.Pod {
+func (s *scene) replica(owner *unstructured.Unstructured, ip string, edits ...func(*corev1.Pod)) {
 	s.T.Helper()
-	return s.ServingPod(owner.GetName()+"-"+strings.ReplaceAll(ip, ".", "-"), ip, append(edits, func(pod *corev1.Pod) {
+	s.ServingPod(owner.GetName()+"-"+strings.ReplaceAll(ip, ".", "-"), ip, append(edits, func(pod *corev1.Pod) {
 		pod.Labels["app"], pod.Spec.ReadinessGates = owner.GetName(), nil
 		pod.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(owner, owner.GroupVersionKind())}
 	})...)

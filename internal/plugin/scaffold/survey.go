@@ -39,7 +39,7 @@ func surveyWorkloads(ctx context.Context, session *cli.Session, namespace string
 			})
 		}
 	}
-	for i := 0; i < len(s.kinds); i++ { // Reading a kind can add more.
+	for i := 0; i < len(s.kinds); i++ { //nolint:intrange // Reading a kind can add more, which a range would miss.
 		if err := s.read(ctx, session, s.kinds[i], namespace); err != nil {
 			return nil, err
 		}
