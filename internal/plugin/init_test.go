@@ -1,6 +1,7 @@
 package plugin_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -245,6 +246,43 @@ func TestInitSaysWhyItCannotTakeOverAnEntry(t *testing.T) {
 
 	s.nacos.Inject(nacostest.On(""), nacostest.Fail(http.StatusInternalServerError))
 	s.run("init", "--all", "--nacos-url", s.nacos.URL).wantError(t, "--nacos-url: Nacos answered HTTP 500")
+}
+
+func TestInitDoesNotTakeAnotherClustersEntryAtTheSameAddress(t *testing.T) {
+	s := newScene(t)
+	in := func(namespace, name string) nacos.Service {
+		return nacos.Service{Namespace: namespace, Group: "DEFAULT_GROUP", Name: name, Cluster: "DEFAULT"}
+	}
+	redis := s.app("apps/v1", "Deployment", "redis", "ports: [{containerPort: 6379}]")
+	for _, ip := range []string{"127.0.1.1", "127.0.1.2", "127.0.1.3"} {
+		s.replica(redis, ip)
+	}
+	s.provider("orders", spring(in("test", "orders"), "127.0.2.1"))
+	s.nacos.Add(spring(in("prod", "payments"), "127.0.1.1"))
+	s.nacos.Add(spring(in("prod", "users"), "127.0.2.1"))
+
+	s.run("init", "--all", "--nacos-url", s.nacos.URL).want(t, plugin.ExitNo, "only 1 of its 3 pods", "several Nacos namespaces")
+	s.wantPolicies(s.run("init", "--all", "--nacos-url", s.nacos.URL, "--nacos-namespace", "test"), "orders")
+}
+
+func TestInitDoesNotOverwriteAMigratedPolicy(t *testing.T) {
+	s := newScene(t)
+	s.Server(s.nacos.URL)
+	s.deployment("orders", corev1.ContainerPort{ContainerPort: 8080})
+	_, selector, template := s.workload("orders")
+	policy := s.Policy(v1alpha1.RecoveryManual, func(p *v1alpha1.RegistrationPolicy) {
+		p.Spec.Selector, p.Spec.SelfRegistration = *selector, v1alpha1.SelfRegistrationReplace
+	})
+	s.ServingPod("a", ip, func(p *corev1.Pod) {
+		p.Labels, p.Annotations = template.Labels, map[string]string{v1alpha1.SelfRegistrationAnnotation: v1alpha1.SelfRegistrationReplaced}
+	})
+	s.Await(policy, func() error {
+		if policy.Status.Registered == 0 {
+			return errors.New("no pod is registered")
+		}
+		return nil
+	})
+	s.run("init", "deployment/orders").wantError(t, "already selects its pods")
 }
 
 func TestInitNeedsNoRightsOnPublic(t *testing.T) {

@@ -1,4 +1,4 @@
-// Package plugin assembles kubectl nacos. Its commands speak only to Kubernetes, with the user's own rights.
+// Package plugin assembles kubectl nacos. Its commands use the user's own rights, and only init speaks to Nacos.
 package plugin
 
 import (

@@ -30,6 +30,14 @@ func (o *options) learn(w *workload, d *directory, pods []corev1.Pod) ([]draft, 
 	if err != nil {
 		return nil, err
 	}
+	// Two clusters that share a Nacos can use the same pod IPs, so an entry at a pod's address may be a stranger's.
+	if slices.ContainsFunc(chosen, func(s sighting) bool { return s.Service.Namespace != chosen[0].Service.Namespace }) {
+		return nil, fmt.Errorf("its pods' addresses are listed in several Nacos namespaces, as %s: name its own with --nacos-namespace", placesOf(chosen))
+	}
+	if listed := countPods(seen); 2*listed < len(running) {
+		return nil, fmt.Errorf("only %d of its %d pods' addresses are listed, as %s, which may be another cluster's pods: run this again when most are listed",
+			listed, len(running), placesOf(seen))
+	}
 
 	if unlisted := len(running) - countPods(seen); unlisted > 0 {
 		w.notef("Nacos does not list %d of the %d pods that its selector picks. The policy will list the pods that replace them.", unlisted, len(running))

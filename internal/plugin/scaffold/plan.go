@@ -56,7 +56,11 @@ func (p *plan) readWorkloads(ctx context.Context, arg string) (err error) {
 	}
 	if !p.all {
 		w, err := readWorkload(ctx, p.session, p.namespace, arg)
-		p.workloads = []*workload{w}
+		if p.workloads = []*workload{w}; err == nil {
+			// Applying a guess over a migrated policy would change its live entries.
+			policies, _ := p.session.Policies(ctx, p.namespace) // The right to list them is optional.
+			skipCovered(p.workloads, slices.DeleteFunc(policies, func(policy v1alpha1.RegistrationPolicy) bool { return !isMigrated(&policy) }))
+		}
 		return err
 	}
 	found, err := surveyWorkloads(ctx, p.session, p.namespace, p.pods)
@@ -74,6 +78,10 @@ func (p *plan) readWorkloads(ctx context.Context, arg string) (err error) {
 		}
 	}
 	return nil
+}
+
+func isMigrated(policy *v1alpha1.RegistrationPolicy) bool {
+	return policy.Spec.SelfRegistration.RegistersItself() && policy.Status.Registered > 0
 }
 
 func (w *workload) isInfrastructure() bool {
