@@ -20,7 +20,7 @@ import (
 	"nacos-registrar.dev/nacos-registrar/controllers/audit"
 	"nacos-registrar.dev/nacos-registrar/controllers/gate"
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
-	"nacos-registrar.dev/nacos-registrar/controllers/internal/target"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/preflight"
 	"nacos-registrar.dev/nacos-registrar/controllers/lease"
 	"nacos-registrar.dev/nacos-registrar/controllers/ledger"
 	"nacos-registrar.dev/nacos-registrar/controllers/nodes"
@@ -63,7 +63,7 @@ type controller struct {
 	keeper    *lease.Keeper
 	planner   *registration.Planner
 	auditor   *audit.Auditor
-	targets   *target.Checker
+	targets   *preflight.Checker
 
 	// statusWrites is the registration reconciler's budget of writes to Kubernetes.
 	statusWrites fair.Budget[ctrl.Request]
@@ -98,7 +98,7 @@ func newController(w world, options Options) *controller {
 	})
 	c.planner = &registration.Planner{Cache: w.client, Pods: w.pods, Nodes: &c.nodes, Policies: c.policies, Ledger: c.ledger, Keeper: c.keeper}
 	c.auditor = &audit.Auditor{Keeper: c.keeper, Servers: c.servers, Ledger: c.ledger, Interval: options.AuditInterval, OnSwept: c.orphansRemoved}
-	c.targets = target.NewChecker(target.Config{Cache: w.client, Policies: c.policies, Servers: c.servers, Keeper: c.keeper, OnChange: c.targetChecked})
+	c.targets = preflight.NewChecker(preflight.Config{Cache: w.client, Policies: c.policies, Servers: c.servers, Keeper: c.keeper, OnChange: c.targetChecked})
 	return c
 }
 

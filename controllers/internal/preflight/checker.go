@@ -1,5 +1,5 @@
-// Package target checks the service that a policy names against its server, before any pod depends on it.
-package target
+// Package preflight checks the service that a policy names against its server, before any pod depends on it.
+package preflight
 
 import (
 	"cmp"
