@@ -57,6 +57,8 @@ func Add(pod *corev1.Pod, seconds int64) (warnings []string) {
 			delay = max(delay, setWait(container, seconds))
 			hurryRestart(container.LivenessProbe)
 			hurryRestart(container.StartupProbe)
+		case Grace(&pod.Spec) < seconds:
+			delay = seconds // Its own sleep is long enough, but the grace would cut it short.
 		}
 	}
 	if delay > 0 && !capped {

@@ -95,7 +95,7 @@ func TestShellHookGetsTheDrainOnce(t *testing.T) {
 		"through busybox":   {[]string{"busybox", "sh", "-c", "stop"}, behindDrain("busybox", "sh"), 75},
 		"a shorter sleep":   {[]string{"sh", "-c", "sleep 10; stop"}, behindDrain("sh"), 75},
 		"a sleep, too late": {[]string{"sh", "-c", "stop; sleep 60"}, behindDrain("sh"), 75},
-		"a longer sleep":    {[]string{"sh", "-c", "sleep 60 && stop"}, nil, 30},
+		"a longer sleep":    {[]string{"sh", "-c", "sleep 60 && stop"}, nil, 75},
 	} {
 		t.Run(name, func(t *testing.T) {
 			pod, want := podWithHook(test.own...), podWithHook(slices.Concat(test.inFront, test.own)...)
