@@ -115,7 +115,7 @@ func (c *controller) setupWithManager(ctx context.Context, mgr ctrl.Manager) ([]
 		(&ReadinessGateReconciler{c, gate.Reconciler{Client: c.client, Live: c.live, Policies: c.policies}}).SetupWithManager(mgr),
 		(&RegistrationPolicyReconciler{c,
 			policy.Generator{Client: c.client, Index: c.policies, OnRejection: c.recount},
-			policy.StatusWriter{Client: c.client, Index: c.policies, Events: c.events, Target: c.targets.Findings},
+			policy.StatusWriter{Client: c.client, Index: c.policies, Events: c.events, Targets: c.targets},
 		}).SetupWithManager(mgr),
 		(&NacosServerReconciler{c,
 			server.StatusWriter{Client: c.client, Pool: c.servers, Events: c.events, Controller: info}, newErrands[struct{}](&c.connections),

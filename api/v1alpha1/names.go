@@ -12,7 +12,7 @@ const (
 	// PolicyLabel names the policy that made a registration.
 	PolicyLabel = "nacos-registrar.dev/policy"
 
-	// AwaitPolicyLabel, set to "true" on a pod, makes the webhook refuse it until a policy selects it.
+	// AwaitPolicyLabel makes the webhook refuse a pod until a policy selects it. Its value must be "true".
 	AwaitPolicyLabel = "nacos-registrar.dev/await-policy"
 
 	// LockName is the name of the leader's Lease, in the controller's namespace.

@@ -23,9 +23,11 @@ type StatusWriter struct {
 	Client client.Client
 	Index  *Index
 	Events events.EventRecorder
-	// Target returns what has been found of a policy's target, or nil while this generation is unchecked.
-	// If it is not set, the target is taken to be sound.
-	Target func(*v1alpha1.RegistrationPolicy) *lifecycle.Target
+	// Targets knows what has been found of each policy's target. Without it, every target is taken to be sound.
+	Targets interface {
+		// Findings returns nil while this generation of the policy is unchecked.
+		Findings(*v1alpha1.RegistrationPolicy) *lifecycle.Target
+	}
 }
 
 // Reconcile writes a policy's status, if it changed.
@@ -35,8 +37,8 @@ func (w *StatusWriter) Reconcile(ctx context.Context, key types.NamespacedName) 
 		return reconcile.Result{}, nil
 	}
 	target := &lifecycle.Target{}
-	if w.Target != nil {
-		target = w.Target(cached)
+	if w.Targets != nil {
+		target = w.Targets.Findings(cached)
 	}
 	if target == nil && cached.Status.ObservedGeneration == cached.Generation {
 		return reconcile.Result{}, nil // What the last leader found stands, until the check brings us back.
@@ -72,7 +74,8 @@ func (w *StatusWriter) Reconcile(ctx context.Context, key types.NamespacedName) 
 }
 
 func ready(policy *v1alpha1.RegistrationPolicy, t *tally, target *lifecycle.Target) metav1.Condition {
-	status, cause := metav1.ConditionFalse, lifecycle.Cause{}
+	var cause lifecycle.Cause
+	status := metav1.ConditionFalse
 	switch {
 	case t.invalid != nil:
 		cause = lifecycle.Because(v1alpha1.ReasonInvalidSelector, "Correct spec.selector: %.400s. Until then, existing registrations stay as they are.", t.invalid)

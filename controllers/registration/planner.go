@@ -66,7 +66,7 @@ func (p *Planner) gather(ctx context.Context, object *v1alpha1.InstanceRegistrat
 		o.Node = p.Nodes.State(o.Pod.Node)
 	}
 	if owner := p.Policies.Get(types.NamespacedName{Namespace: object.Namespace, Name: object.Policy()}); owner != nil {
-		o.Recovery = owner.Spec.Recovery
+		o.Recovery, o.MaxHeadStart = owner.Spec.Recovery, lifecycle.HeadStartLimit(owner)
 	}
 	var server v1alpha1.NacosServer
 	if err := p.Cache.Get(ctx, types.NamespacedName{Name: object.Spec.Nacos.Server}, &server); err != nil {

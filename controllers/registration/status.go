@@ -42,7 +42,7 @@ func applyState(status *v1alpha1.InstanceRegistrationStatus, state lease.State) 
 	registered := state.Phase == v1alpha1.PhaseRegistered
 	active := leaseActive
 	if !state.Pod.Leased {
-		active.Message += " The pod's gate opens when Nacos shows it to callers."
+		active.Message += " The pod's gate opens once callers have it."
 	}
 	set(v1alpha1.ConditionReady, kube.Status(registered), cmp.Or(state.Cause, active))
 

@@ -29,11 +29,24 @@ func (d *Decision) confirm(f Facts, now time.Time) {
 		return
 	}
 	switch held := f.Held; {
-	case !f.GateClosed, held.Sight == Callable, held.Sight == Unlistable && !d.wait(held.UnlistableSince.Add(listPatience), now):
+	case !f.GateClosed, held.Sight == Unlistable && !d.wait(held.UnlistableSince.Add(listPatience), now):
 		d.Pod.Leased = true
+	case held.Sight == Callable:
+		d.Pod.Leased = f.MaxHeadStart == 0 || !d.wait(held.LeasedAt.Add(min(held.LeasedAt.Sub(f.Created), f.MaxHeadStart)), now)
 	case held.Sight == Hidden:
 		d.Standing, d.FailedAt = Resting, now
 	default:
 		d.AwaitList, d.Settling = true, d.wait(held.LeasedAt.Add(usualListLag), now)
 	}
+}
+
+// HeadStartLimit is not zero while a policy is replacing pods that register themselves. Such a pod has no
+// drain, and stops as soon as its successor is Ready. An app lists itself while it starts, so callers' caches
+// would by then have had the successor for a while. We list it later, and so must hold its gate for as long
+// as it took to start, or that first rollout would lose more requests than one without us.
+func HeadStartLimit(policy *v1alpha1.RegistrationPolicy) time.Duration {
+	if policy.Spec.SelfRegistration != v1alpha1.SelfRegistrationReplace || policy.Status.SelfRegistered == 0 || policy.Spec.Drain == nil {
+		return 0
+	}
+	return policy.Spec.Drain.Duration
 }

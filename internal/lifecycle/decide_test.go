@@ -32,11 +32,13 @@ type scene struct {
 type edit = func(*scene)
 
 func leasedScene(s *scene) {
-	s.Stage, s.State.Pod.Leased, s.Held.Claimed = Leased, true, true
+	s.Stage, s.Held.Claimed = Leased, true
+	s.State.Pod = v1alpha1.BoundPod{UID: "pod", Leased: true}
 }
 
 func terminated(s *scene) {
-	s.Standing, s.Fault, s.State.Pod.Leased, s.LatchStored = Terminated, Cause{Reason: v1alpha1.ReasonUnavailable}, true, true
+	s.Standing, s.Fault, s.LatchStored = Terminated, Cause{Reason: v1alpha1.ReasonUnavailable}, true
+	s.State.Pod = v1alpha1.BoundPod{UID: "pod", Leased: true}
 	s.Failures, s.FailedAt = 1, now.Add(-time.Minute)
 }
 

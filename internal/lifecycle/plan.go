@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"cmp"
 	"net/netip"
+	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -20,6 +21,8 @@ type Objects struct {
 	NamespaceLabels labels.Set
 	// Recovery is that of the policy that made the registration.
 	Recovery v1alpha1.Recovery
+	// MaxHeadStart is what [HeadStartLimit] makes of that policy.
+	MaxHeadStart time.Duration
 }
 
 // Goal is what should become of a registration's entry.
@@ -59,6 +62,9 @@ type Plan struct {
 
 	// GateClosed is true while the pod has the readiness gate, and that is not open.
 	GateClosed bool
+	// Created is when the registration was, and MaxHeadStart the longest that its gate waits after a list shows it.
+	Created      time.Time
+	MaxHeadStart time.Duration
 	// KeepServing is true when no failure of Nacos may close the gate.
 	KeepServing bool
 	// AutoRecover is true when what failed is tried again without a person.
@@ -81,6 +87,7 @@ func NewPlan(o Objects) Plan {
 	denial := CheckAccess(o.Server, registration.Namespace, o.NamespaceLabels, spec.Nacos)
 	plan := Plan{
 		UID: registration.UID, Generation: registration.Generation, Lifecycle: spec.Lifecycle,
+		Created: registration.CreationTimestamp.Time, MaxHeadStart: o.MaxHeadStart,
 		Denied: denial.Present(), AutoRecover: o.Recovery == v1alpha1.RecoveryAutomatic,
 		// Only a gate that is open can be kept open.
 		KeepServing: spec.OnLeaseLoss == v1alpha1.KeepServing && (status.Phase == v1alpha1.PhaseRegistered || status.Kept),
