@@ -32,13 +32,11 @@ type scene struct {
 type edit = func(*scene)
 
 func leasedScene(s *scene) {
-	s.Stage, s.Held.Claimed = Leased, true
-	s.State.Pod = v1alpha1.BoundPod{UID: "pod", Leased: true}
+	s.Stage, s.Pod.Leased, s.Held.Claimed = Leased, true, true
 }
 
 func terminated(s *scene) {
-	s.Standing, s.Fault, s.LatchStored = Terminated, Cause{Reason: v1alpha1.ReasonUnavailable}, true
-	s.State.Pod = v1alpha1.BoundPod{UID: "pod", Leased: true}
+	s.Standing, s.Fault, s.Pod.Leased, s.LatchStored = Terminated, Cause{Reason: v1alpha1.ReasonUnavailable}, true, true
 	s.Failures, s.FailedAt = 1, now.Add(-time.Minute)
 }
 
