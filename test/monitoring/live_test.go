@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/drain"
 	"nacos-registrar.dev/nacos-registrar/internal/testenv"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos/nacostest"
@@ -59,7 +60,10 @@ func TestARealPrometheusFollowsTheController(t *testing.T) {
 	s.Policy(v1alpha1.RecoveryManual)
 	var pods []*corev1.Pod
 	for i := range fleet + 1 {
-		pods = append(pods, s.ServingPod(fmt.Sprint("orders-", i), fmt.Sprint("127.0.1.", i+1)))
+		pods = append(pods, s.ServingPod(fmt.Sprint("orders-", i), fmt.Sprint("127.0.1.", i+1), func(pod *corev1.Pod) {
+			pod.Spec.Containers[0].ReadinessProbe = &corev1.Probe{ProbeHandler: corev1.ProbeHandler{TCPSocket: &corev1.TCPSocketAction{Port: intstr.FromString("http")}}}
+			drain.Add(pod, 45)
+		}))
 	}
 	s.await(`nacos_registrar_registrations{phase="Registered"} == %d`, fleet+1)
 	s.await(`nacos_registrar_registration_latency_seconds_count == %d`, fleet+1)
@@ -75,6 +79,9 @@ func TestARealPrometheusFollowsTheController(t *testing.T) {
 	s.await(`nacos_registrar_blocked_registrations == 1 and on () nacos_registrar_registrations{phase="Waiting"} == 2`)
 	s.await(`ALERTS{alertname="NacosRegistrarRegistrationsBlocked"}`)
 	s.Delete(mistyped)
+	unprobed := s.Pod("unprobed")
+	s.await(`ALERTS{alertname="NacosRegistrarPoliciesUnprotected", reason="NoReadinessProbe"}`)
+	s.Delete(unprobed)
 	s.await(`absent(ALERTS)`)
 
 	s.checkExposition()

@@ -100,7 +100,7 @@ tests:
           - {labels: '{alertname="NacosRegistrarRegistrationsBlocked", server="typo"}', value: 1}
           - {labels: '{alertname="NacosRegistrarListingDiffers", server="prod"}', value: 1}
           - {labels: '{alertname="NacosRegistrarEditsNotApplied", server="prod"}', value: 1}
-          - {labels: '{alertname="NacosRegistrarPoliciesUnprotected", reason="NoDrain"}', value: 1}
+          - {labels: '{alertname="NacosRegistrarPoliciesUnprotected"}', value: 1}
           - {labels: '{alertname="NacosRegistrarLeasesFlapping", server="prod"}', value: 1}
           - {labels: '{alertname="NacosRegistrarWatchersDropped"}', value: 1}
           - {labels: '{alertname="NacosRegistrarHeartbeatsLate"}', value: 1}
