@@ -27,6 +27,8 @@ var ErrExternal = errors.New("the server at NACOS_URL is not ours to stop or sta
 type Options struct {
 	// Auth demands a login.
 	Auth bool
+	// Config serves configurations too. r-nacos always does.
+	Config bool
 	// RNacos runs r-nacos in place of Nacos 2.3.1.
 	RNacos bool
 	// TokenTTL is the life of a token, in whole seconds. Zero means five hours.
@@ -118,6 +120,9 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	}
 	s.URL = fmt.Sprintf("http://127.0.0.1:%d/nacos", port)
 	s.command = append(s.command, "--port", strconv.Itoa(port), "--dir", s.dir)
+	if options.Config {
+		s.command = append(s.command, "--config")
+	}
 	if options.Auth {
 		s.Credentials, s.command = nacos.Credentials{Username: "nacos", Password: "nacos"}, append(s.command, "--auth")
 	}
