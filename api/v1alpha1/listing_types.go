@@ -30,6 +30,15 @@ type Listing struct {
 	// +optional
 	Weight *float64 `json:"weight,omitempty"`
 
+	// WarmUp raises the weight from a tenth to the whole over this time, in at most ten steps. It starts
+	// when a run of the pod's containers is first listed. Left out, or 0s, there is no warm-up.
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=24
+	// +kubebuilder:validation:Pattern=`^(0|([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+)$`
+	// +kubebuilder:validation:XValidation:rule=`duration(self) <= duration('1h')`,message="must be at most 1h"
+	// +optional
+	WarmUp *metav1.Duration `json:"warmUp,omitempty"`
+
 	// Metadata is published with the instance: at most 700 characters, keys and values together.
 	// +kubebuilder:validation:MaxProperties=64
 	// +kubebuilder:validation:XValidation:rule=`self.map(k, size(k) + size(self[k])).sum() <= 700`,message="keys and values must not exceed 700 characters together"
@@ -72,6 +81,9 @@ type Listing struct {
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 }
+
+// WarmUpPeriod returns the length of the warm-up, which is zero if there is none.
+func (l *Listing) WarmUpPeriod() time.Duration { return durationOf(l.WarmUp) }
 
 // Endpoint picks a port and an address family. The address always comes from the pod.
 type Endpoint struct {

@@ -258,6 +258,11 @@ func (in *Listing) DeepCopyInto(out *Listing) {
 		*out = new(float64)
 		**out = **in
 	}
+	if in.WarmUp != nil {
+		in, out := &in.WarmUp, &out.WarmUp
+		*out = new(v1.Duration)
+		**out = **in
+	}
 	if in.Metadata != nil {
 		in, out := &in.Metadata, &out.Metadata
 		*out = make(map[string]string, len(*in))

@@ -448,6 +448,16 @@ spec:
                     description: Suspend takes the endpoint out of Nacos, and closes
                       the gate, while it is true.
                     type: boolean
+                  warmUp:
+                    description: |-
+                      WarmUp raises the weight from a tenth to the whole over this time, in at most ten steps. It starts
+                      when a run of the pod's containers is first listed. Left out, or 0s, there is no warm-up.
+                    maxLength: 24
+                    pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+)$
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be at most 1h
+                      rule: duration(self) <= duration('1h')
                   weight:
                     default: 1
                     description: Weight is the instance's share of traffic, for consumers
