@@ -6,8 +6,6 @@ import (
 	"maps"
 	"net/url"
 	"slices"
-
-	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
 )
 
 // onePage asks for everything at once: versions number their pages differently, and keep no order between requests.
@@ -83,7 +81,7 @@ func readCatalog(r reply) ([]catalogService, error) {
 	case json.Unmarshal(r.body, &envelope) == nil && envelope.Data.Page != nil:
 		return envelope.Data.Page, nil
 	case r.mentions(`"serviceList"`):
-		return nil, registrar.Errorf(registrar.ErrUnavailable, "the server cannot list a whole namespace: that takes Nacos itself, and not r-nacos")
+		return nil, unsupported("the server cannot list a whole namespace: that takes Nacos itself, and not r-nacos")
 	}
 	return nil, r.malformed()
 }

@@ -39,6 +39,7 @@ const (
 	OpHeartbeat  Operation = "heartbeat"
 	OpDeregister Operation = "deregister"
 	OpList       Operation = "list"
+	OpMark       Operation = "mark"
 )
 
 // Observer receives measurements. Its methods are called from many goroutines and must not block.

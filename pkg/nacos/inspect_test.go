@@ -30,7 +30,7 @@ func TestARefusedInspectionKeepsTheToken(t *testing.T) {
 		wantError(t, err, registrar.ErrUnauthorized, "lacks rights")
 		r.Inject(nacostest.On(""), nacostest.Fail(http.StatusForbidden).Times(1))
 		_, err = r.client.Catalog(t.Context(), "shop")
-		wantError(t, err, registrar.ErrUnauthorized, "give a login that may read it")
+		wantError(t, err, registrar.ErrUnauthorized, "give a login that may use it")
 		_, err = r.client.Catalog(t.Context(), "shop")
 		must(t, err)
 		r.wantRequests(nacos.OpLogin, 1)

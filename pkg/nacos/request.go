@@ -61,26 +61,26 @@ func (c *Client) send(ctx context.Context, via route, req request, read func(rep
 	return err
 }
 
-// inspect sends a GET that only reads beside the leases: to v1 where that has the call, else to Nacos 3's admin
+// inspect sends an operator's call, by default a GET: to v1 where that has the call, else to Nacos 3's admin
 // API. Those calls have rights of their own, so a refusal does not put the session's token in doubt.
 func (c *Client) inspect(ctx context.Context, req request, v1Path, v3Path string, read func(reply) error) error {
 	via, err := c.connect(ctx)
 	if err != nil {
 		return err
 	}
-	req.op, req.method, req.timeout, req.limit = OpList, http.MethodGet, requestTimeout, maxListBytes
+	req.op, req.method, req.timeout, req.limit = cmp.Or(req.op, OpList), cmp.Or(req.method, http.MethodGet), requestTimeout, maxListBytes
 	attempt := func(path string) error {
 		req.path = path
 		return c.send(ctx, via, req, func(r reply) error {
 			err := read(r)
 			if errors.Is(err, errTokenRefused) {
-				return registrar.Errorf(registrar.ErrUnauthorized, "Nacos refused to answer %s: give a login that may read it", path)
+				return registrar.Errorf(registrar.ErrUnauthorized, "Nacos refused to answer %s: give a login that may use it", path)
 			}
 			return err
 		})
 	}
 	if via.dialect == v1 {
-		if err := attempt(v1Path); !errors.Is(err, errNoSuchAPI) {
+		if err := attempt(v1Path); !errors.Is(err, errNoSuchAPI) || v3Path == v1Path {
 			return err
 		}
 	}

@@ -59,7 +59,7 @@ func (s *Server) AllInstances() []Instance {
 
 // Instance returns the instance at one address, leaving aside any from an SDK.
 func (s *Server) Instance(service nacos.Service, ip string, port int) (instance Instance, found bool) {
-	found = s.with(service, ip, port, func(at *address) { instance = s.view(at, at.record) })
+	found = s.with(service, ip, port, func(at *address) { instance = s.view(at, at.record, 0) })
 	return instance, found
 }
 
@@ -82,10 +82,8 @@ func (s *Server) RemoveSDK(service nacos.Service, ip string, port int) {
 	service = withDefaults(service)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if in := s.services[keyOf(service)]; in != nil {
-		key := s.addressKey(service, ip, port)
-		key.sdk = true
-		delete(in.addresses, key)
+	if at := s.findSDK(service, ip, port); at != nil {
+		s.vacate(at, s.now())
 	}
 }
 
@@ -93,11 +91,19 @@ func (s *Server) RemoveSDK(service nacos.Service, ip string, port int) {
 // whether there was one. On Nacos 2 and later, all three then outlast any registration at that address.
 // The function must not use the server.
 func (s *Server) Edit(service nacos.Service, ip string, port int, change func(*Instance)) bool {
-	return s.with(service, ip, port, func(at *address) {
-		edited := s.view(at, at.record)
+	service = withDefaults(service)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	at := cmp.Or(s.find(service, ip, port), s.findSDK(service, ip, port))
+	if at != nil {
+		edited := s.view(at, at.record, 0)
 		change(&edited)
 		s.override(at, edited)
-	})
+		if mark := s.marks[addressOf(edited)]; mark != nil {
+			mark.past = nil // Lists show it at once, so that a test need not wait.
+		}
+	}
+	return at != nil
 }
 
 // SetOffline presses the console's offline or online button, and reports whether there was an instance.

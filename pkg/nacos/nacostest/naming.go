@@ -32,7 +32,7 @@ func (s *Server) answer(r *Request) response {
 	case s.starting && !isLogin:
 		return text(http.StatusServiceUnavailable, "server is STARTINGnow, please try again later!")
 	}
-	isOpen := isLogin || (strings.HasSuffix(r.Path, "/metrics") || strings.HasSuffix(r.Path, "/namespaces")) && s.flavour != RNacos088
+	isOpen := isLogin || (strings.HasSuffix(r.Path, "/metrics") || strings.HasSuffix(r.Path, "/namespaces") || strings.HasSuffix(r.Path, "/state")) && s.flavour != RNacos088
 	if s.auth.required && !isOpen || r.call.v3 && r.call.admin {
 		if why := s.denial(r); why != "" {
 			return s.deny(r, why)
@@ -129,7 +129,7 @@ func (s *Server) register(r *Request) response {
 		}
 		return badInput(r, 30000, "server error", message)
 	}
-	s.store(*instance, false)
+	s.store(*instance, false).record.unhealthy = r.Query.Get("healthy") == "false"
 	return acknowledge(r)
 }
 
@@ -156,9 +156,13 @@ func (s *Server) beat(r *Request) response {
 		case s.flavour == Nacos142:
 			return text(http.StatusOK, `{"clientBeatInterval":5000,"code":20404}`).notFound()
 		}
-		return text(http.StatusOK, `{"clientBeatInterval":5000,"code":20404,"lightBeatEnabled":true}`).notFound()
+		interval := "5000"
+		if mark := s.markAt(nacos.Address{Service: r.Service, IP: r.IP, Port: r.Port}, 0); mark != nil {
+			interval = cmp.Or(mark.Metadata[intervalKey], interval)
+		}
+		return text(http.StatusOK, `{"clientBeatInterval":`+interval+`,"code":20404,"lightBeatEnabled":true}`).notFound()
 	}
-	at.record.LastBeat = s.now()
+	at.record.LastBeat, at.record.unhealthy = s.now(), false
 	if r.call.v3 {
 		return acknowledge(r)
 	}
@@ -172,7 +176,10 @@ func (s *Server) update(r *Request) response {
 		return refusal
 	}
 	at := s.find(r.Service, r.IP, r.Port)
-	if at == nil {
+	switch {
+	case s.flavour.modern() && !s.hasService(r.Service):
+		return noService(r)
+	case at == nil && !s.flavour.modern():
 		return badInput(r, 21004, "instance error", "instance not exist")
 	}
 	s.override(at, *edited)
@@ -241,11 +248,11 @@ func (s *Server) detail(r *Request) response {
 	found := at != nil && !at.missing && s.now().Sub(at.filledAt) >= s.listLag
 	switch {
 	case r.call.v3 && found:
-		return object(http.StatusOK, envelope[host]{Message: "success", Data: hostOf(s.view(at, at.record))})
+		return object(http.StatusOK, envelope[host]{Message: "success", Data: hostOf(s.view(at, at.record, 0))})
 	case r.call.v3:
 		return object(http.StatusNotFound, envelope[string]{Code: 20004, Message: "resource not found", Data: "no matched ip found!"}).notFound()
 	case found:
-		return object(http.StatusOK, hostOf(s.view(at, at.record)))
+		return object(http.StatusOK, hostOf(s.view(at, at.record, 0)))
 	}
 	switch s.flavour {
 	case Nacos231, Nacos251:

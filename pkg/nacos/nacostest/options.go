@@ -18,6 +18,9 @@ func WithClock(now func() time.Time) Option { return func(s *Server) { s.now = n
 // WithListLag makes reads trail registrations and deregistrations, as real ones do by up to two seconds.
 func WithListLag(lag time.Duration) Option { return func(s *Server) { s.listLag = lag } }
 
+// WithMarkLife sets how long a mark outlives its instance, in place of a minute.
+func WithMarkLife(life time.Duration) Option { return func(s *Server) { s.markLife = life } }
+
 // WithoutRequestLog keeps no requests, so that a long run takes no more and more memory.
 func WithoutRequestLog() Option { return func(s *Server) { s.unlogged = true } }
 

@@ -34,7 +34,7 @@ const (
 
 // Request is one request that reached the server.
 type Request struct {
-	// Op is empty for a call that no lease or list makes. A read of one instance is an OpHeartbeat,
+	// Op is empty for a call that no lease, list or mark makes. A read of one instance is an OpHeartbeat,
 	// and a list of [nacos.ProbeService] or a deregistration of port 0 is an OpProbe.
 	Op nacos.Operation
 	// Service has Nacos's defaults filled in.
@@ -76,7 +76,7 @@ var calls = map[string]call{
 	"PUT /v1/ns/instance/beat":          {op: nacos.OpHeartbeat, handle: (*Server).beat, successor: "POST /v3/client/ns/instance"},
 	"GET /v1/ns/instance/list":          {op: nacos.OpList, handle: (*Server).list, successor: "GET /v3/client/ns/instance/list"},
 	"GET /v1/ns/instance":               {op: nacos.OpHeartbeat, handle: (*Server).detail, successor: "GET /v3/admin/ns/instance", admin: true},
-	"PUT /v1/ns/instance":               {handle: (*Server).update, successor: "PUT /v3/admin/ns/instance", admin: true},
+	"PUT /v1/ns/instance":               {op: nacos.OpMark, handle: (*Server).update, successor: "PUT /v3/admin/ns/instance", admin: true},
 	"GET /v1/ns/operator/metrics":       {handle: (*Server).status, successor: "GET /v3/admin/ns/ops/metrics"},
 	"POST /v3/auth/user/login":          {op: nacos.OpLogin, v3: true, handle: (*Server).login},
 	"POST /v3/client/ns/instance":       {op: nacos.OpRegister, v3: true, handle: (*Server).register},
@@ -88,7 +88,10 @@ var calls = map[string]call{
 	"GET /v1/ns/catalog/services":       {handle: (*Server).catalog, successor: "GET /v3/admin/ns/service/list", admin: true},
 	"GET /v3/admin/ns/service/list":     {v3: true, handle: (*Server).catalog, admin: true},
 	"GET /v1/ns/service/names":          {handle: (*Server).searchNames, successor: "GET /v3/admin/ns/service/list", admin: true},
-	"PUT /v3/admin/ns/instance":         {v3: true, handle: (*Server).update, admin: true},
+	"PUT /v3/admin/ns/instance":         {op: nacos.OpMark, v3: true, handle: (*Server).update, admin: true},
+	"GET /v1/ns/service":                {handle: (*Server).settings, successor: "GET /v3/admin/ns/service", admin: true},
+	"GET /v1/console/server/state":      {handle: (*Server).state, successor: "GET /v3/console/server/state", admin: true},
+	"GET /v2/ns/instance/list":          {handle: (*Server).listV2, successor: "GET /v3/client/ns/instance/list"},
 }
 
 func parseRequest(r *http.Request, now time.Time) *Request {

@@ -17,6 +17,7 @@ type Server struct {
 
 	now        func() time.Time
 	listLag    time.Duration
+	markLife   time.Duration
 	namespaces []nacos.Namespace
 	unlogged   bool
 	mutualTLS  bool
@@ -28,6 +29,8 @@ type Server struct {
 	authority   *Authority
 	auth        accounts
 	services    map[serviceKey]*service
+	marks       map[nacos.Address]*mark
+	thresholds  map[serviceKey]float64
 	untilSweep  int
 	requests    []*Request
 	hook        func(Request)
@@ -46,6 +49,8 @@ func New(options ...Option) *Server {
 		flavour:     Nacos251,
 		auth:        newAccounts(),
 		services:    map[serviceKey]*service{},
+		marks:       map[nacos.Address]*mark{},
+		thresholds:  map[serviceKey]float64{},
 		connections: map[net.Conn]struct{}{},
 		outage:      make(chan struct{}),
 	}
@@ -90,12 +95,17 @@ func (s *Server) Start() {
 }
 
 // Restart breaks every connection, loses every ephemeral instance, and ends any outage.
-// Persistent instances and tokens survive, as they do in Nacos.
+// Persistent instances, tokens and marks survive, as they do in Nacos. Marks that were to expire no longer do.
 func (s *Server) Restart() {
 	s.Stop()
 	s.mu.Lock()
 	for _, service := range s.services {
+		s.sweep(service)
 		service.loseEphemeral()
+	}
+	for at, mark := range s.marks {
+		s.markAt(at, 0)
+		mark.expires = time.Time{}
 	}
 	s.mu.Unlock()
 	s.Start()

@@ -139,7 +139,7 @@ func TestOtherPeoplesInstances(t *testing.T) {
 		time.Sleep(time.Second)
 		expect("after the lag", 3, 3)
 		server.SetOffline(orders, ip, port, true)
-		expect("offline", 3, 2)
+		expect("offline, which hides every instance at the address", 3, 1)
 		time.Sleep(time.Hour)
 		expect("after ours expired", 2, 2)
 		if server.Remove(orders, ip, port) {

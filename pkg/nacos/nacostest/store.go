@@ -13,6 +13,8 @@ import (
 // memory is how long a server remembers things about an address, or a service, that has been emptied.
 const memory = time.Minute
 
+const intervalKey = "preserved.heart.beat.interval"
+
 // Everything in this file needs Server.mu. Instances expire when they are next looked at, so the
 // simulator has no goroutine, and follows any clock.
 
@@ -32,13 +34,12 @@ type addressKey struct {
 	sdk     bool
 }
 
-// address outlives its instances, as an operator's edit does.
+// address outlives its instances for a while.
 type address struct {
 	// record is nil while the address is vacant.
 	record *record
 	// past holds the records that lagging lists may still show, oldest first.
 	past                []pastRecord
-	edit                *record
 	filledAt, vacatedAt time.Time
 	lastMetadata        map[string]string
 	probeFails, missing bool
@@ -49,6 +50,8 @@ type record struct {
 	timings nacos.Timings
 	// foreign instances are kept alive by somebody else.
 	foreign bool
+	// unhealthy is how it was registered, until its first heartbeat.
+	unhealthy bool
 }
 
 type pastRecord struct {
@@ -75,29 +78,39 @@ func timingsOf(metadata map[string]string) nacos.Timings {
 		return fallback
 	}
 	return nacos.Timings{
-		HeartbeatInterval: read("preserved.heart.beat.interval", 5*time.Second),
+		HeartbeatInterval: read(intervalKey, 5*time.Second),
 		HeartbeatTimeout:  read("preserved.heart.beat.timeout", 15*time.Second),
 		DeleteTimeout:     read("preserved.ip.delete.timeout", 30*time.Second),
 	}
 }
 
 func (s *Server) timingsAt(at *address) nacos.Timings {
-	switch {
-	case s.flavour == RNacos088:
+	if s.flavour == RNacos088 {
 		return nacos.Timings{HeartbeatInterval: 5 * time.Second, HeartbeatTimeout: 18 * time.Second, DeleteTimeout: 33 * time.Second}
-	case at.edit != nil:
-		return at.edit.timings
+	}
+	if mark := s.markAt(addressOf(at.record.Instance), 0); mark != nil && mark.Metadata[intervalKey] != "" {
+		return timingsOf(mark.Metadata)
 	}
 	return at.record.timings
 }
 
 // find returns the address if an instance that HTTP can reach is there.
 func (s *Server) find(service nacos.Service, ip string, port int) *address {
+	return s.occupied(service, s.addressKey(service, ip, port))
+}
+
+func (s *Server) findSDK(service nacos.Service, ip string, port int) *address {
+	key := s.addressKey(service, ip, port)
+	key.sdk = true
+	return s.occupied(service, key)
+}
+
+func (s *Server) occupied(service nacos.Service, key addressKey) *address {
 	in := s.services[keyOf(service)]
 	if in == nil {
 		return nil
 	}
-	if at := in.addresses[s.addressKey(service, ip, port)]; at != nil && s.age(at) && at.record != nil {
+	if at := in.addresses[key]; at != nil && s.age(at) && at.record != nil {
 		return at
 	}
 	return nil
@@ -126,6 +139,7 @@ func (s *Server) replace(at *address, next *record, when time.Time) {
 
 func (s *Server) vacate(at *address, when time.Time) {
 	at.lastMetadata, at.vacatedAt = at.record.Metadata, when
+	s.startMarkTimer(at.record.Instance, when)
 	s.replace(at, nil, when)
 }
 
@@ -156,6 +170,7 @@ func (s *Server) store(instance Instance, foreign bool) *address {
 	if s.flavour == RNacos088 {
 		mergeAsRNacos(&instance, at)
 	}
+	s.stopMarkTimer(instance)
 	instance.LastBeat, at.missing = s.now(), false
 	if at.record == nil {
 		at.filledAt, at.probeFails = instance.LastBeat, false
@@ -179,25 +194,27 @@ func mergeAsRNacos(instance *Instance, at *address) {
 
 // override applies an operator's edit. Nacos 2 and later keep it apart, where no registration reaches it.
 func (s *Server) override(at *address, edited Instance) {
+	if s.flavour.modern() {
+		s.setMark(edited)
+		return
+	}
 	next := *at.record
 	next.Weight, next.Offline, next.Metadata, next.timings = edited.Weight, edited.Offline, edited.Metadata, timingsOf(edited.Metadata)
-	if s.flavour.modern() {
-		at.edit = &next
-	} else {
-		s.replace(at, &next, s.now())
-	}
+	s.replace(at, &next, s.now())
 }
 
-// view returns a copy of a record, with the address's edit and health.
-func (s *Server) view(at *address, held *record) Instance {
+// view returns a copy of a record, with the address's mark and health.
+func (s *Server) view(at *address, held *record, lag time.Duration) Instance {
 	instance := held.Instance
 	instance.Metadata = make(map[string]string, len(held.Metadata))
 	maps.Copy(instance.Metadata, held.Metadata)
-	if at.edit != nil {
-		instance.Weight, instance.Offline = at.edit.Weight, at.edit.Offline
-		maps.Copy(instance.Metadata, at.edit.Metadata)
+	if mark := s.markAt(addressOf(instance), lag); mark != nil {
+		instance.Weight, instance.Offline = mark.Weight, mark.Offline
+		maps.Copy(instance.Metadata, mark.Metadata)
 	}
 	switch {
+	case held.unhealthy:
+		instance.Healthy = false
 	case held.Persistent:
 		instance.Healthy = !at.probeFails
 	case held.foreign || held != at.record:
@@ -222,7 +239,7 @@ func (s *Server) snapshot(service nacos.Service, lag time.Duration) []Instance {
 			held = at.past[0].record
 		}
 		if held != nil && !at.missing {
-			instances = append(instances, s.view(at, held))
+			instances = append(instances, s.view(at, held, lag))
 		}
 	}
 	slices.SortFunc(instances, compareInstances)

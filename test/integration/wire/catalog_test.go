@@ -20,7 +20,7 @@ func (s target) catalogShowsANamespace(t *testing.T) {
 	client, east := s.client(t), newOptions()
 	if s.lacksCatalog {
 		_, err := client.Catalog(t.Context(), "public")
-		wantError(t, err, registrar.ErrUnavailable, "r-nacos")
+		wantError(t, err, nacos.ErrUnsupported, "r-nacos")
 		return
 	}
 	east.Service.Namespace, east.Service.Cluster, east.RegisterSource = "wire-"+rand.Text(), "east", "SPRING_CLOUD"

@@ -5,6 +5,7 @@ package wire
 import (
 	"net/http"
 	"net/url"
+	"strconv"
 	"testing"
 	"time"
 
@@ -19,6 +20,8 @@ func TestNacosWithLogin(t *testing.T) {
 }
 
 func realServer(t *testing.T, options nacosserver.Options) target {
+	const cleaner = "-Dnacos.naming.clean.expired-metadata."
+	options.JVMFlags = []string{cleaner + "expired-time=" + strconv.FormatInt(markLife.Milliseconds(), 10), cleaner + "interval=200"}
 	server, err := nacosserver.FromEnvWith(t.Context(), options)
 	must(t, err)
 	t.Cleanup(func() { must(t, server.Close()) })
@@ -32,10 +35,22 @@ func realServer(t *testing.T, options nacosserver.Options) target {
 		must(t, err)
 		must(t, response.Body.Close())
 		s.lacksDetail = response.StatusCode == http.StatusGone || response.StatusCode == http.StatusNotImplemented
+		if !server.RNacos {
+			s.marks, err = s.client(t).MarkSupport(t.Context())
+			must(t, err)
+		}
 		return s
 	}
 	if options.Auth && !server.RNacos {
 		s.tenant = s.addTenant(t)
+	}
+	if !server.RNacos {
+		s.marks, s.markLife = nacos.MarksEraseSettings, markLife
+		s.setThreshold = func(t *testing.T, service nacos.Service) {
+			query := queryOf(nacos.Address{Service: service})
+			query.Set("protectThreshold", "0.5")
+			s.administer(t, http.MethodPut, "/v1/ns/service", query)
+		}
 	}
 	s.tokenTTL = options.TokenTTL
 	s.restart = func(t *testing.T, whileStarting func()) {

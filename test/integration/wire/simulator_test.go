@@ -35,8 +35,9 @@ func TestSimulatorWithLogin(t *testing.T) {
 }
 
 func simulated(t *testing.T, flavour nacostest.Flavour, options ...nacostest.Option) target {
-	server := nacostest.Start(t, append(options, nacostest.WithFlavour(flavour), nacostest.WithListLag(50*time.Millisecond))...)
-	return target{
+	server := nacostest.Start(t, append(options, nacostest.WithFlavour(flavour), nacostest.WithListLag(50*time.Millisecond), nacostest.WithMarkLife(markLife))...)
+	s := target{
+		markLife:     markLife,
 		url:          server.URL,
 		revives:      flavour == nacostest.RNacos088,
 		lacksDetail:  flavour == nacostest.Nacos303 || flavour == nacostest.Nacos303V1Off,
@@ -49,4 +50,13 @@ func simulated(t *testing.T, flavour nacostest.Flavour, options ...nacostest.Opt
 			server.Restart()
 		},
 	}
+	switch flavour {
+	case nacostest.Nacos142, nacostest.RNacos088:
+	case nacostest.Nacos231:
+		s.marks = nacos.MarksEraseSettings
+		s.setThreshold = func(_ *testing.T, service nacos.Service) { server.SetProtectThreshold(service, 0.5) }
+	default:
+		s.marks = nacos.MarksKeepSettings
+	}
+	return s
 }

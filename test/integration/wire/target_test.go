@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -44,6 +45,11 @@ type target struct {
 	lacksCatalog bool
 	// A service on 1.4 and r-nacos can hold both modes.
 	mixesModes bool
+	// marks is how the server treats marks, and markLife how long one outlives its instance. It is zero if that is unknown.
+	marks    nacos.MarkSupport
+	markLife time.Duration
+	// setThreshold is nil unless an expiring mark erases that setting of a service.
+	setThreshold func(t *testing.T, service nacos.Service)
 	// restart is nil for a server that is not ours. It calls whileStarting once the old process is gone.
 	restart func(t *testing.T, whileStarting func())
 }
@@ -71,6 +77,16 @@ func (s target) run(t *testing.T) {
 	if !s.lacksDetail || s.credentials != (nacos.Credentials{}) {
 		tests["offline is told from missing"] = s.offlineIsNotMissing
 		tests["the catalog shows a namespace"] = s.catalogShowsANamespace
+		if s.marks != nacos.NoMarks {
+			tests["a mark holds an instance back before it registers"] = s.markHoldsBack
+			tests["expiring a mark leaves an HTTP instance alone"] = s.expiringSparesHTTP
+		}
+		if s.marks != nacos.NoMarks && s.markLife != 0 && !s.lacksDetail {
+			tests["a mark stays until it is made to expire"] = s.markExpires
+		}
+	}
+	if s.markLife != 0 {
+		tests["support for marks is told"] = s.markSupportIsTold
 	}
 	if s.tenant != (nacos.Credentials{}) {
 		tests["a login needs no rights on public"] = s.tenantNeedsNoPublic
@@ -165,14 +181,20 @@ func (s target) takeOffline(t *testing.T, service nacos.Service, ip string) {
 	if s.lacksDetail {
 		update = "/v3/admin/ns/instance"
 	}
-	s.administer(t, http.MethodPut, update, url.Values{
-		"namespaceId": {service.Namespace}, "groupName": {service.Group}, "serviceName": {service.Name}, "clusterName": {service.Cluster},
-		"ip": {ip}, "port": {"9"}, "enabled": {"false"},
-	})
+	query := queryOf(nacos.Address{Service: service, IP: ip, Port: 9})
+	query.Set("enabled", "false")
+	s.administer(t, http.MethodPut, update, query)
+}
+
+func queryOf(at nacos.Address) url.Values {
+	return url.Values{
+		"namespaceId": {at.Service.Namespace}, "groupName": {at.Service.Group}, "serviceName": {at.Service.Name}, "clusterName": {at.Service.Cluster},
+		"ip": {at.IP}, "port": {strconv.Itoa(at.Port)},
+	}
 }
 
 // administer makes a call that the client does not have.
-func (s target) administer(t *testing.T, method, path string, query url.Values) {
+func (s target) administer(t *testing.T, method, path string, query url.Values) []byte {
 	t.Helper()
 	login := "/v1/auth/login"
 	if s.lacksDetail {
@@ -197,7 +219,7 @@ func (s target) administer(t *testing.T, method, path string, query url.Values) 
 		must(t, json.Unmarshal(call(http.MethodPost, login, nil, url.Values{"username": {s.credentials.Username}, "password": {s.credentials.Password}}), &session))
 	}
 	query.Set("accessToken", session.AccessToken)
-	call(method, path, query, nil)
+	return call(method, path, query, nil)
 }
 
 func (s target) client(t *testing.T) *nacos.Client {

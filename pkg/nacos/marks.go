@@ -1,0 +1,137 @@
+package nacos
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
+)
+
+// StandInKey is in the metadata of the short-lived entries that [Client.SetMark] and [Client.ExpireMark] register.
+const StandInKey = "nacos-registrar.dev/stand-in"
+
+const (
+	// A cluster can take a second to tell all its members of a new service.
+	newServicePause = 250 * time.Millisecond
+	newServiceTries = 12
+)
+
+var errNoService = registrar.Errorf(registrar.ErrUnavailable, "Nacos does not have the service yet")
+
+// standInValues make an entry that no caller uses, and that expires within seconds if it is left behind.
+var standInValues = "&enabled=false&healthy=false&metadata=" +
+	url.QueryEscape(`{"`+StandInKey+`":"true","`+intervalKey+`":"1000","`+timeoutKey+`":"1000","`+deleteTimeoutKey+`":"1000"}`)
+
+// Address is a place in a service, whether or not an instance is there. Nacos compares the IP as text.
+type Address struct {
+	Service Service
+	IP      string
+	Port    int
+}
+
+// Mark is what Nacos 2 and later keep for an address, and lay over any instance that registers there.
+// The console's buttons write the same record.
+type Mark struct {
+	// Offline hides the instance from consumers.
+	Offline bool
+	Weight  float64
+	// Metadata is added to the instance's own.
+	Metadata map[string]string
+}
+
+func (a Address) query() string {
+	return Options{Service: a.Service}.identityQuery(registrar.Endpoint{Address: a.IP, Port: a.Port})
+}
+
+// SetMark replaces the mark at an address, even before an instance registers there. Other servers take the same
+// request for an edit of the instance, so first ask [Client.MarkSupport]. Nacos 3 demands a login.
+func (c *Client) SetMark(ctx context.Context, at Address, mark Mark) error {
+	if err := at.Service.Validate(); err != nil {
+		return err
+	}
+	query := at.query() + "&enabled=" + strconv.FormatBool(!mark.Offline) + "&weight=" + strconv.FormatFloat(mark.Weight, 'f', -1, 64)
+	if len(mark.Metadata) > 0 {
+		metadata, _ := json.Marshal(mark.Metadata) // Strings always encode.
+		query += "&metadata=" + url.QueryEscape(string(metadata))
+	}
+	put := func() error {
+		return c.inspect(ctx, request{op: OpMark, method: http.MethodPut, query: query, service: &at.Service}, v1.instancePath, "/v3/admin/ns/instance", readMark)
+	}
+	if err := put(); !errors.Is(err, errNoService) {
+		return err
+	}
+	// A mark needs its service. One that is created by the call for that is persistent, and would refuse the app.
+	return c.withStandIn(ctx, Address{Service: at.Service, IP: at.IP}, func() error {
+		for try := 1; ; try++ {
+			if err := put(); !errors.Is(err, errNoService) || try == newServiceTries {
+				return err
+			}
+			select {
+			case <-ctx.Done():
+			case <-time.After(newServicePause):
+			}
+		}
+	})
+}
+
+func readMark(r reply) error {
+	switch {
+	case r.status != http.StatusOK && r.mentions("service not found"):
+		return errNoService
+	case r.mentions(`"code"`):
+		return readV3Write(r)
+	}
+	return readV1Write(r)
+}
+
+// ExpireMark makes Nacos drop the mark at an address in about a minute. No call deletes a mark, but it expires
+// when an instance leaves, so a stand-in comes and goes. In a cluster, the mark must be three seconds old.
+//
+// An entry that was registered over HTTP would go with the stand-in, so it is left alone, and so is a persistent
+// service. Those marks expire when their instance leaves.
+func (c *Client) ExpireMark(ctx context.Context, at Address) error {
+	if err := at.Service.Validate(); err != nil {
+		return err
+	}
+	via, err := c.connect(ctx)
+	if err != nil {
+		return err
+	}
+	// Only an entry that was registered over HTTP takes a heartbeat.
+	if err := c.send(ctx, via, request{
+		op: OpMark, method: via.dialect.beatMethod, path: via.dialect.beatPath, query: at.query() + via.dialect.beatSuffix,
+		service: &at.Service, timeout: requestTimeout,
+	}, via.dialect.readBeat); !errors.Is(err, registrar.ErrInstanceGone) {
+		return err
+	}
+	return c.withStandIn(ctx, at, func() error { return nil })
+}
+
+func (c *Client) withStandIn(ctx context.Context, at Address, meanwhile func() error) error {
+	via, err := c.connect(ctx)
+	if err != nil {
+		return err
+	}
+	write := func(method, query string) error {
+		req := request{op: OpMark, method: method, path: via.dialect.instancePath, query: query, service: &at.Service, timeout: requestTimeout}
+		return c.send(ctx, via, req, func(r reply) error {
+			if r.mentions("is persistent service") {
+				return nil
+			}
+			return via.dialect.readWrite(r)
+		})
+	}
+	if err := write(http.MethodPost, at.query()+standInValues); err != nil {
+		return err
+	}
+	if err := meanwhile(); err != nil {
+		_ = write(http.MethodDelete, at.query()) // It expires anyway.
+		return err
+	}
+	return write(http.MethodDelete, at.query())
+}

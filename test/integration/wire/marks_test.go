@@ -1,0 +1,105 @@
+package wire
+
+import (
+	"bytes"
+	"crypto/rand"
+	"net/http"
+	"slices"
+	"testing"
+	"time"
+
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+)
+
+const markLife = time.Second
+
+func (s target) markSupportIsTold(t *testing.T) {
+	logins := []nacos.Credentials{s.credentials}
+	if s.tenant != (nacos.Credentials{}) {
+		logins = append(logins, s.tenant)
+	}
+	for _, login := range logins {
+		if got, err := newClient(t, nacos.Config{URL: s.url, Credentials: login}).MarkSupport(t.Context()); got != s.marks || err != nil {
+			t.Errorf("MarkSupport as %q = %d, %v, want %d", login.Username, got, err, s.marks)
+		}
+	}
+}
+
+func (s target) markHoldsBack(t *testing.T) {
+	client, options, app := s.client(t), newOptions(), registration("127.0.8.1")
+	options.Service.Namespace, options.Service.Name = "wire-"+rand.Text(), "providers:shop.Orders::"
+	at := nacos.Address{Service: options.Service, IP: "127.0.8.1", Port: 9}
+	must(t, client.SetMark(t.Context(), at, nacos.Mark{Offline: true, Weight: 7}))
+	register(t, newRegistrar(t, client, options), app)
+	awaitCatalog(t, client, at.Service.Namespace, nacos.CatalogEntry{Service: at.Service, IP: at.IP, Port: 9, Weight: 7, Healthy: true, Offline: true})
+	awaitList(t, client, at.Service, func(entries []nacos.Entry) bool { return len(entries) == 0 })
+
+	elsewhere := at
+	elsewhere.Service.Cluster = "west"
+	must(t, client.SetMark(t.Context(), elsewhere, nacos.Mark{Offline: true, Weight: 1}))
+	must(t, client.SetMark(t.Context(), at, nacos.Mark{Weight: 0.5, Metadata: map[string]string{"by": "a&b=c"}}))
+	merged := nacos.PublishedMetadata(options, app.Instance)
+	merged["by"] = "a&b=c"
+	awaitCatalog(t, client, at.Service.Namespace, nacos.CatalogEntry{Service: at.Service, IP: at.IP, Port: 9, Weight: 0.5, Healthy: true, Metadata: merged})
+
+	must(t, client.SetMark(t.Context(), at, nacos.Mark{Weight: 1}))
+	delete(merged, "by")
+	awaitCatalog(t, client, at.Service.Namespace, nacos.CatalogEntry{Service: at.Service, IP: at.IP, Port: 9, Weight: 1, Healthy: true, Metadata: merged})
+}
+
+func (s target) expiringSparesHTTP(t *testing.T) {
+	for _, persistent := range []bool{false, true} {
+		client, options := s.client(t), newOptions()
+		options.Persistent = persistent
+		lease := register(t, newRegistrar(t, client, options), registration("127.0.8.1"))
+		awaitList(t, client, options.Service, holdsOne)
+		must(t, client.ExpireMark(t.Context(), nacos.Address{Service: options.Service, IP: "127.0.8.1", Port: 9}))
+		staysAlive(t, lease, 3*interval)
+		if entries := awaitList(t, client, options.Service, holdsOne); entries[0].Metadata[nacos.StandInKey] != "" {
+			t.Errorf("a stand-in has replaced the instance: %+v", entries)
+		}
+	}
+}
+
+func (s target) markExpires(t *testing.T) {
+	client, service := s.client(t), newOptions().Service
+	kept, expiring := nacos.Address{Service: service, IP: "127.0.8.1", Port: 9}, nacos.Address{Service: service, IP: "127.0.8.2", Port: 9}
+	// Any registration would keep a mark alive. The reply to a heartbeat shows the mark's interval without one.
+	marked := func(at nacos.Address) bool {
+		return bytes.Contains(s.administer(t, http.MethodPut, "/v1/ns/instance/beat", queryOf(at)), []byte("4321"))
+	}
+	expire := func(at nacos.Address) {
+		must(t, client.ExpireMark(t.Context(), at))
+		for deadline := time.Now().Add(30 * time.Second); marked(at); time.Sleep(interval) {
+			if time.Now().After(deadline) {
+				t.Fatalf("the mark at %s has not expired", at.IP)
+			}
+		}
+	}
+	wantSettings := func(want bool) {
+		t.Helper()
+		if got, err := client.HasSettings(t.Context(), service); got != want || err != nil {
+			t.Errorf("HasSettings = %t, %v, want %t", got, err, want)
+		}
+	}
+
+	wantSettings(false)
+	for _, at := range []nacos.Address{kept, expiring} {
+		must(t, client.SetMark(t.Context(), at, nacos.Mark{Weight: 1, Metadata: map[string]string{"preserved.heart.beat.interval": "4321"}}))
+	}
+	wantSettings(false)
+	expire(expiring)
+	if !marked(kept) {
+		t.Error("a mark at a vacant address expired by itself")
+	}
+	if s.setThreshold != nil {
+		s.setThreshold(t, service)
+		wantSettings(true)
+		expire(kept)
+		wantSettings(false)
+	}
+	entries, err := client.Catalog(t.Context(), service.Namespace)
+	if err != nil || slices.ContainsFunc(entries, func(e nacos.CatalogEntry) bool { return e.Service == service }) {
+		t.Errorf("a stand-in is left: %+v, %v", entries, err)
+	}
+}
