@@ -52,6 +52,7 @@ func (c *controller) catchUp(ctx context.Context) error {
 			err := c.client.List(ctx, &list)
 			return versionsOf(list.Items), err
 		}},
+		{"SupervisedInstance", func() (versions, error) { return versionsOf(c.allSupervised()), nil }},
 		{"RegistrationPolicy", func() (versions, error) {
 			var list v1alpha1.RegistrationPolicyList
 			err := c.client.List(ctx, &list)

@@ -21,6 +21,7 @@ import (
 	"nacos-registrar.dev/nacos-registrar/controllers/gate"
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/preflight"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/supervisor"
 	"nacos-registrar.dev/nacos-registrar/controllers/lease"
 	"nacos-registrar.dev/nacos-registrar/controllers/ledger"
 	"nacos-registrar.dev/nacos-registrar/controllers/nodes"
@@ -55,15 +56,16 @@ type controller struct {
 	world
 	options Options
 
-	nodes     nodes.Census
-	policies  *policy.Index
-	servers   *server.Pool
-	connector *server.Connector
-	ledger    *ledger.Ledger
-	keeper    *lease.Keeper
-	planner   *registration.Planner
-	auditor   *audit.Auditor
-	targets   *preflight.Checker
+	nodes      nodes.Census
+	policies   *policy.Index
+	servers    *server.Pool
+	connector  *server.Connector
+	ledger     *ledger.Ledger
+	keeper     *lease.Keeper
+	planner    *registration.Planner
+	auditor    *audit.Auditor
+	targets    *preflight.Checker
+	supervisor *supervisor.Supervisor
 
 	// statusWrites is the registration reconciler's budget of writes to Kubernetes.
 	statusWrites fair.Budget[ctrl.Request]
@@ -71,6 +73,8 @@ type controller struct {
 	registrations, gates, generation, counts, checks, connections trigger[ctrl.Request]
 	audits, confirmations                                         trigger[server.Service]
 	ledgerWrites                                                  trigger[struct{}]
+	supervised                                                    trigger[ctrl.Request]
+	catalogs                                                      trigger[supervisor.Scope]
 
 	// term is the context of the present term of leadership, or nil between terms.
 	term atomic.Pointer[context.Context]
@@ -98,7 +102,13 @@ func newController(w world, options Options) *controller {
 	})
 	c.planner = &registration.Planner{Cache: w.client, Pods: w.pods, Nodes: &c.nodes, Policies: c.policies, Ledger: c.ledger, Keeper: c.keeper}
 	c.auditor = &audit.Auditor{Keeper: c.keeper, Servers: c.servers, Ledger: c.ledger, Interval: options.AuditInterval, OnSwept: c.orphansRemoved}
-	c.targets = preflight.NewChecker(preflight.Config{Cache: w.client, Policies: c.policies, Servers: c.servers, Keeper: c.keeper, OnChange: c.targetChecked})
+	c.supervisor = supervisor.New(supervisor.Config{
+		Client: w.client, Events: w.events, Policies: c.policies, Nodes: &c.nodes, Servers: c.servers, Installation: options.InstallationID,
+		Fresh: w.lock.Fresh, Wake: func(instance key) { c.supervised.add(request(instance)) }, Look: c.catalogs.addAfter,
+	})
+	c.targets = preflight.NewChecker(preflight.Config{
+		Cache: w.client, Policies: c.policies, Servers: c.servers, Keeper: c.keeper, Vet: c.supervisor.Vet, OnChange: c.targetChecked,
+	})
 	return c
 }
 
@@ -108,9 +118,11 @@ func (c *controller) setupWithManager(ctx context.Context, mgr ctrl.Manager) ([]
 	ready, err := c.feedIndexes(ctx, mgr)
 	ready = append(ready, c.podInformer.HasSynced,
 		c.registrations.started, c.gates.started, c.generation.started, c.counts.started, c.checks.started, c.connections.started,
-		c.audits.started, c.confirmations.started, c.ledgerWrites.started)
+		c.audits.started, c.confirmations.started, c.ledgerWrites.started, c.supervised.started, c.catalogs.started)
 	return ready, errors.Join(err,
 		mgr.GetCache().IndexField(ctx, &v1alpha1.InstanceRegistration{}, kube.PodField, kube.IndexByPod),
+		mgr.GetCache().IndexField(ctx, &v1alpha1.SupervisedInstance{}, kube.PodField, kube.IndexByPod),
+		(&SupervisedInstanceReconciler{c}).SetupWithManager(mgr),
 		(&InstanceRegistrationReconciler{c, registration.StatusWriter{Client: c.client, Events: c.events}, newErrands[lease.State](&c.registrations)}).SetupWithManager(mgr),
 		(&ReadinessGateReconciler{c, gate.Reconciler{Client: c.client, Live: c.live, Policies: c.policies}}).SetupWithManager(mgr),
 		(&RegistrationPolicyReconciler{c,
@@ -135,6 +147,8 @@ func (c *controller) serverProbed(id server.ID, changed bool) {
 	}
 	c.connections.add(request(key{Name: id.Name}))
 	c.checkTargetsOn(id.Name)
+	c.supervised.add(c.supervisedOn(id.Name)...)
+	c.catalogs.add(c.supervisor.Scopes(id.Name)...)
 	c.ledgerChanged(true)
 	for _, service := range c.auditor.Following() {
 		if service.Server == id {
@@ -153,10 +167,13 @@ func (c *controller) serverEvent(name, eventType, reason, format string, args ..
 
 func request(name key) ctrl.Request { return ctrl.Request{NamespacedName: name} }
 
-func requestsFor(registrations []v1alpha1.InstanceRegistration) []ctrl.Request {
-	requests := make([]ctrl.Request, len(registrations))
-	for i := range registrations {
-		requests[i] = request(client.ObjectKeyFromObject(&registrations[i]))
+func requestsFor[T any, P interface {
+	*T
+	client.Object
+}](objects []T) []ctrl.Request {
+	requests := make([]ctrl.Request, len(objects))
+	for i := range objects {
+		requests[i] = request(client.ObjectKeyFromObject(P(&objects[i])))
 	}
 	return requests
 }

@@ -16,9 +16,11 @@ func (c *controller) updateGauges() {
 			counts[object.Name] = lease.Count{}
 		}
 	}
+	c.countSupervised(counts)
 	for name := range c.gauged {
 		if _, present := counts[name]; !present {
 			metrics.Registrations.DeletePartialMatch(map[string]string{"server": name})
+			metrics.Supervised.DeletePartialMatch(map[string]string{"server": name})
 			metrics.ListingProblems.DeleteLabelValues(name)
 			metrics.Blocked.DeleteLabelValues(name)
 			metrics.Outdated.DeleteLabelValues(name)
@@ -45,9 +47,40 @@ func (c *controller) updateGauges() {
 	metrics.SetBool(metrics.StaticForNodes, c.nodes.MostLookLost())
 }
 
+// countSupervised adds to the counts of the servers that exist: any other name is a tenant's to make up.
+func (c *controller) countSupervised(counts map[string]lease.Count) {
+	type bucket struct {
+		server string
+		phase  v1alpha1.Visibility
+	}
+	phases := map[bucket]int{}
+	for _, object := range c.allSupervised() {
+		name, status := object.Spec.Nacos.Server, &object.Status
+		count, exists := counts[name]
+		if !exists {
+			continue
+		}
+		phases[bucket{name, status.Phase}]++
+		ready := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionReady)
+		switch {
+		case status.Phase == v1alpha1.VisibilityUnsupervised, ready != nil && metrics.Blocks(ready.Reason):
+			count.Blocked++
+		case status.Phase == v1alpha1.VisibilityShown && meta.IsStatusConditionFalse(status.Conditions, v1alpha1.ConditionListed):
+			count.Unlisted++
+		}
+		counts[name] = count
+	}
+	for name := range counts {
+		for _, phase := range []v1alpha1.Visibility{v1alpha1.VisibilityWaiting, v1alpha1.VisibilityHidden, v1alpha1.VisibilityShown, v1alpha1.VisibilityUnsupervised} {
+			metrics.Supervised.WithLabelValues(name, string(phase)).Set(float64(phases[bucket{name, phase}]))
+		}
+	}
+}
+
 // clearGauges leaves the figures to the new leader, so that a sum over replicas counts nothing twice.
 func clearGauges() {
 	metrics.Registrations.Reset()
+	metrics.Supervised.Reset()
 	metrics.ListingProblems.Reset()
 	metrics.ServerUp.Reset()
 	metrics.StaticForNodes.Set(0)

@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
 )
 
 // The model test needs an API server that runs on fake time, and whose watch events it can delay one by
@@ -89,7 +90,7 @@ func (o *objects) List(_ context.Context, into client.ObjectList, options ...cli
 	filter := (&client.ListOptions{}).ApplyOptions(options)
 	var items []runtime.Object
 	for _, stored := range o.all(kindOf(into)) {
-		if filter.FieldSelector != nil && filter.FieldSelector.Requirements()[0].Value != stored.(*v1alpha1.InstanceRegistration).Spec.Pod.Name {
+		if filter.FieldSelector != nil && filter.FieldSelector.Requirements()[0].Value != stored.(kube.Bound).BoundTo().Name {
 			continue
 		}
 		if filter.LabelSelector == nil || filter.LabelSelector.Matches(labels.Set(stored.GetLabels())) {
@@ -136,8 +137,11 @@ func (a *fakeAPI) create(object client.Object) error {
 	object.SetUID(types.UID(fmt.Sprint("uid", a.version)))
 	object.SetGeneration(1)
 	object.SetCreationTimestamp(metav1.Now())
-	if registration, ok := object.(*v1alpha1.InstanceRegistration); ok {
-		registration.Status.Phase = v1alpha1.PhaseWaiting
+	switch typed := object.(type) {
+	case *v1alpha1.InstanceRegistration:
+		typed.Status.Phase = v1alpha1.PhaseWaiting
+	case *v1alpha1.SupervisedInstance:
+		typed.Status.Phase = v1alpha1.VisibilityWaiting
 	}
 	a.store(nil, object)
 	return nil

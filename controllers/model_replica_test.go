@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing/synctest"
@@ -24,8 +25,8 @@ import (
 const modelInstallation = "model"
 
 var (
-	reconcilers  = []string{"audit", "confirm", "ledger", "registration", "gate", "pod", "policy", "target", "server"}
-	watchedKinds = []string{"Pod", "InstanceRegistration", "RegistrationPolicy", "NacosServer", "Node", "Namespace", "Secret"}
+	reconcilers  = []string{"audit", "confirm", "ledger", "registration", "gate", "pod", "policy", "target", "server", "supervised", "catalog"}
+	watchedKinds = []string{"Pod", "InstanceRegistration", "SupervisedInstance", "RegistrationPolicy", "NacosServer", "Node", "Namespace", "Secret"}
 	errCrashed   = errors.New("the process has crashed")
 )
 
@@ -131,7 +132,7 @@ func (r *replica) RoundTrip(request *http.Request) (*http.Response, error) {
 	if r.crashed.Load() {
 		return nil, errCrashed
 	}
-	if request.Method == http.MethodPost || request.Method == http.MethodDelete {
+	if request.Method == http.MethodPost || request.Method == http.MethodDelete || (request.Method == http.MethodPut && !strings.HasSuffix(request.URL.Path, "/beat")) {
 		defer r.countWrite()
 	}
 	return r.network.RoundTrip(request)

@@ -36,30 +36,39 @@ const otherGate = "example.com/ready"
 // TestModel draws a history of pod and node events, edits, faults and crashes, with watch events and
 // reconciles delayed at will. Its seed is fixed; make model searches further, on fresh ones.
 func TestModel(t *testing.T) {
-	given := map[string]bool{}
-	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
-	for name, value := range map[string]string{"rapid.seed": "20261225", "rapid.checks": "600", "rapid.steps": "40"} {
-		if !given[name] {
-			if err := flag.Set(name, value); err != nil {
-				t.Fatal(err)
-			}
+	checkHistories(t, "600", func(t *rapid.T, m *model) {
+		// Most of what can go wrong needs a live lease, so every history begins with one.
+		m.createPod(t, "a", podIPs[0], true)
+		m.createRegistration(t, "a", "a")
+		m.pass(time.Second)
+		t.Repeat(m.actions())
+		m.settle(t)
+		m.checkSafety(t)
+		m.checkSettled(t)
+	})
+}
+
+// checkHistories keeps to the flags that were given.
+func checkHistories(t *testing.T, count string, history func(*rapid.T, *model)) {
+	for name, value := range map[string]string{"rapid.seed": "20261225", "rapid.checks": count, "rapid.steps": "40"} {
+		if !givenFlags()[name] {
+			must(t, flag.Set(name, value))
 		}
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			m := newModel(t)
 			defer m.close()
-			// Most of what can go wrong needs a live lease, so every history begins with one.
-			m.createPod(t, "a", podIPs[0], true)
-			m.createRegistration(t, "a", "a")
-			m.pass(time.Second)
-			t.Repeat(m.actions())
-			m.settle(t)
-			m.checkSafety(t)
-			m.checkSettled(t)
+			history(t, m)
 		})
 	})
 }
+
+var givenFlags = sync.OnceValue(func() map[string]bool {
+	given := map[string]bool{}
+	flag.Visit(func(f *flag.Flag) { given[f.Name] = true })
+	return given
+})
 
 type model struct {
 	api   *fakeAPI

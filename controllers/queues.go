@@ -74,12 +74,19 @@ func excuseEndOfTerm(term context.Context, work func() (ctrl.Result, error)) (ct
 
 // inTurns lets tenants take turns at a reconciler, so that one's backlog delays no other.
 func inTurns[Key comparable](places int, wake *trigger[Key], tenant func(Key) string, reconciler reconcile.TypedReconciler[Key]) reconcile.TypedFunc[Key] {
-	budget := &fair.Budget[Key]{Places: places, Wake: func(key Key) { wake.add(key) }}
+	return inTurnsAt(func(Key) string { return "" }, places, wake, tenant, reconciler)
+}
+
+// inTurnsAt is inTurns with so many places at each server.
+func inTurnsAt[Key comparable](server func(Key) string, places int, wake *trigger[Key], tenant func(Key) string,
+	reconciler reconcile.TypedReconciler[Key],
+) reconcile.TypedFunc[Key] {
+	budgets := &fair.Budgets[Key]{Places: places, Wake: func(key Key) { wake.add(key) }}
 	return func(ctx context.Context, key Key) (ctrl.Result, error) {
-		if !budget.Take(key, fair.Line{Tenant: tenant(key)}) {
+		if !budgets.Take(key, server(key), fair.Line{Tenant: tenant(key)}) {
 			return ctrl.Result{}, nil
 		}
-		defer budget.Drop(key)
+		defer budgets.Drop(key)
 		return reconciler.Reconcile(ctx, key)
 	}
 }

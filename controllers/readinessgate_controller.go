@@ -26,13 +26,14 @@ func (r *ReadinessGateReconciler) Reconcile(ctx context.Context, req ctrl.Reques
 	return r.gate.Reconcile(ctx, req.NamespacedName)
 }
 
-// SetupWithManager watches gated pods and their registrations.
+// SetupWithManager watches gated pods, their registrations and their supervised instances.
 func (r *ReadinessGateReconciler) SetupWithManager(mgr ctrl.Manager) error {
 	const places = 8
 	return ctrl.NewControllerManagedBy(mgr).
 		Named("readinessgate").
 		WatchesRawSource(r.podSource(r.podChanged)).
 		Watches(&v1alpha1.InstanceRegistration{}, handler.EnqueueRequestsFromMapFunc(r.gatedPodOf)).
+		Watches(&v1alpha1.SupervisedInstance{}, handler.EnqueueRequestsFromMapFunc(r.gatedPodOf)).
 		WatchesRawSource(&r.gates).
 		WithOptions(workersFor[ctrl.Request](places)).
 		Complete(inTurns(places, &r.gates, namespaceOf, duringTerm(r.controller, "gate", r)))
@@ -46,7 +47,7 @@ func (r *ReadinessGateReconciler) podChanged(before, after *pods.Pod) {
 }
 
 func (r *ReadinessGateReconciler) gatedPodOf(_ context.Context, object client.Object) []ctrl.Request {
-	if pod := r.pods.Get(kube.PodOf(object.(*v1alpha1.InstanceRegistration))); pod != nil && pod.Gated {
+	if pod := r.pods.Get(kube.PodOf(object.(kube.Bound))); pod != nil && pod.Gated {
 		return []ctrl.Request{request(pod.Key())}
 	}
 	return nil

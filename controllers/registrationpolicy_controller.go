@@ -37,7 +37,7 @@ type RegistrationPolicyReconciler struct {
 
 // +kubebuilder:rbac:groups=nacos-registrar.dev,resources=registrationpolicies,verbs=get;list;watch
 // +kubebuilder:rbac:groups=nacos-registrar.dev,resources=registrationpolicies/status,verbs=update
-// +kubebuilder:rbac:groups=nacos-registrar.dev,resources=instanceregistrations,verbs=create;patch;delete
+// +kubebuilder:rbac:groups=nacos-registrar.dev,resources=instanceregistrations;supervisedinstances,verbs=create;patch;delete
 
 // Reconcile counts a policy's pods, and writes its status.
 func (r *RegistrationPolicyReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
@@ -69,6 +69,7 @@ func (r *RegistrationPolicyReconciler) SetupWithManager(mgr ctrl.Manager) error 
 			Named("registrationpolicy-pod").
 			WatchesRawSource(r.podSource(r.podChanged)).
 			Watches(&v1alpha1.InstanceRegistration{}, onChange(r.registrationChanged)).
+			Watches(&v1alpha1.SupervisedInstance{}, onChange(r.registrationChanged)).
 			WatchesRawSource(&r.generation).
 			WithOptions(workersFor[ctrl.Request](places)).
 			Complete(inTurns(places, &r.generation, namespaceOf, duringTerm(r.controller, "pod", reconcile.Func(r.reconcilePod)))),
@@ -84,7 +85,7 @@ func (r *RegistrationPolicyReconciler) podChanged(before, after *pods.Pod) {
 		}
 	}
 	switch {
-	case len(policies) == 0 && len(r.registrationsOf(pod)) == 0:
+	case len(policies) == 0 && len(r.registrationsOf(pod)) == 0 && len(r.supervisedOf(pod)) == 0:
 	case after == nil:
 		r.generation.addAfter(collectorsTurn, request(pod))
 	case !samePod(before, after) || before.LabelSet != after.LabelSet || before.AnnotationSet != after.AnnotationSet ||
@@ -97,8 +98,8 @@ func (r *RegistrationPolicyReconciler) registrationChanged(before, after client.
 	inSpec := before == nil || after == nil || before.GetUID() != after.GetUID() || before.GetGeneration() != after.GetGeneration()
 	// After a missed deletion, the same name can stand for a registration of another pod, so both sides count.
 	for _, side := range []client.Object{before, after} {
-		if registration, present := side.(*v1alpha1.InstanceRegistration); present {
-			r.generator.Saw(registration)
+		if registration, present := side.(kube.Bound); present {
+			r.generator.Seen(registration)
 			if inSpec {
 				r.generation.add(request(kube.PodOf(registration)))
 			}

@@ -111,7 +111,11 @@ func (c *controller) policyChanged(before, after *v1alpha1.RegistrationPolicy) {
 	c.checks.add(request(policy))
 	c.counts.addAfter(countingDelay, request(policy)) // In case Nacos is slow to answer the check.
 	// These pods are not all among the others: a policy with an invalid selector keeps its registrations.
-	made := c.allRegistrations(client.InNamespace(policy.Namespace), client.MatchingLabels{v1alpha1.PolicyLabel: policy.Name})
+	madeBy := []client.ListOption{client.InNamespace(policy.Namespace), client.MatchingLabels{v1alpha1.PolicyLabel: policy.Name}}
+	for _, object := range c.allSupervised(madeBy...) {
+		affected = append(affected, kube.PodOf(&object))
+	}
+	made := c.allRegistrations(madeBy...)
 	for i := range made {
 		affected = append(affected, kube.PodOf(&made[i]))
 	}
@@ -134,9 +138,11 @@ func (c *controller) nodeChanged(before, after *corev1.Node) {
 	}
 	if change.All {
 		c.registrations.add(requestsFor(c.allRegistrations())...)
+		c.supervised.add(requestsFor(c.allSupervised())...)
 	}
 	for _, pod := range c.pods.OnNode(name) {
 		c.registrations.add(requestsFor(c.registrationsOf(pod.Key()))...)
+		c.supervised.add(requestsFor(c.supervisedOf(pod.Key()))...)
 		if relabelled && len(c.policies.Selecting(pod)) > 0 {
 			c.generation.add(request(pod.Key()))
 		}

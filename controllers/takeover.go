@@ -88,6 +88,7 @@ func (c *controller) takeOver(ctx, term context.Context) error {
 	}
 	suspects := c.keeper.Inherit(registrations.Items, plans)
 	c.statusWrites.Reset()
+	c.supervisor.Reset()
 	c.term.Store(&term)
 	c.enqueueEverything()
 	// This comes last, because a review drops the services that the last leader had yet to put in the ledger.
@@ -141,6 +142,10 @@ func (c *controller) enqueueEverything() {
 	for i := range registrations {
 		c.generation.add(request(kube.PodOf(&registrations[i])))
 	}
+	for _, object := range c.allSupervised() {
+		c.supervised.add(request(key{Namespace: object.Namespace, Name: object.Name}))
+		c.generation.add(request(kube.PodOf(&object)))
+	}
 	for _, pod := range c.pods.All() {
 		if pod.Gated {
 			c.gates.add(request(pod.Key()))
@@ -167,16 +172,17 @@ func (c *controller) review() {
 	c.auditSoon(c.auditor.Review()...)
 	// The pool is read first, so that a server created meanwhile is not taken for one that is gone.
 	connections := c.servers.All()
-	needed := map[server.ID]bool{}
+	needed, named := map[server.ID]bool{}, map[string]bool{}
 	for _, service := range c.auditor.Following() {
 		needed[service.Server] = true
 	}
 	for _, object := range c.allServers() {
 		settings, _ := server.SettingsOf(&object)
-		needed[settings.ID] = true
+		needed[settings.ID], named[object.Name] = true, true
 	}
 	for _, connection := range connections {
-		if id := connection.Settings().ID; !needed[id] {
+		// The marks on a server whose NacosServer was deleted must still be undone.
+		if id := connection.Settings().ID; !needed[id] && (named[id.Name] || len(c.supervisor.Scopes(id.Name)) == 0) {
 			c.servers.Drop(id)
 		}
 	}

@@ -168,6 +168,6 @@ func TerminatedReasons() []string {
 func UnprotectedReasons() []string {
 	return []string{
 		ReasonPlaceholder, ReasonSharedService, ReasonValuesDiffer, ReasonSelfRegistered, ReasonPortNotDeclared,
-		ReasonNoReadinessProbe, ReasonGateMissing, ReasonNoDrain, ReasonDuplicate,
+		ReasonNoReadinessProbe, ReasonGateMissing, ReasonNoDrain, ReasonDuplicate, ReasonEntriesLeftOut,
 	}
 }

@@ -1,6 +1,6 @@
-// Package v1alpha1 holds the three kinds of nacos-registrar.dev/v1alpha1: a [NacosServer] says where
+// Package v1alpha1 holds the kinds of nacos-registrar.dev/v1alpha1: a [NacosServer] says where
 // Nacos is, an [InstanceRegistration] lists one pod endpoint there, and a [RegistrationPolicy] makes
-// one registration for each pod that it selects.
+// one registration, or one [SupervisedInstance], for each pod that it selects.
 //
 // +kubebuilder:object:generate=true
 // +groupName=nacos-registrar.dev
@@ -21,6 +21,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&NacosServer{}, &NacosServerList{},
 		&InstanceRegistration{}, &InstanceRegistrationList{},
 		&RegistrationPolicy{}, &RegistrationPolicyList{},
+		&SupervisedInstance{}, &SupervisedInstanceList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

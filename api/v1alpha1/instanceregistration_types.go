@@ -170,6 +170,9 @@ type Instance struct {
 	Lease LeaseTimings `json:"lease,omitzero"`
 }
 
+// BoundTo returns the pod that the registration lists.
+func (r *InstanceRegistration) BoundTo() PodReference { return r.Spec.Pod }
+
 // Policy returns the name of the policy that made the registration, or "" for a hand-written one.
 // The label alone is not enough, since people copy labels: the pod must also be the controlling owner.
 func (r *InstanceRegistration) Policy() string {

@@ -32,6 +32,8 @@ type RegistrationPolicy struct {
 }
 
 // RegistrationPolicySpec selects pods and says how each is registered.
+//
+// +kubebuilder:validation:XValidation:rule=`!has(self.selfRegistration) || self.selfRegistration != 'Supervise' || !has(self.template.mode) || self.template.mode == 'Ephemeral'`,message="must be Ephemeral under selfRegistration Supervise: remove it",fieldPath=".template.mode"
 type RegistrationPolicySpec struct {
 	// Selector picks pods by label. It has at most 32 labels and 32 expressions, each with at most 256 values.
 	// +kubebuilder:validation:XValidation:rule=`(oldSelf.hasValue() && oldSelf.value() == self) || ((!has(self.matchLabels) || size(self.matchLabels) <= 32) && (!has(self.matchExpressions) || (size(self.matchExpressions) <= 32 && self.matchExpressions.all(e, !has(e.values) || size(e.values) <= 256))))`,optionalOldSelf=true,message="must have at most 32 matchLabels and 32 matchExpressions, each with at most 256 values: give the pods one label to select them by"
@@ -75,7 +77,7 @@ type RegistrationPolicySpec struct {
 
 // SelfRegistration says what a policy does about an app that registers itself.
 //
-// +kubebuilder:validation:Enum=None;Replace;Restore
+// +kubebuilder:validation:Enum=None;Replace;Restore;Supervise
 type SelfRegistration string
 
 const (
@@ -86,9 +88,11 @@ const (
 	SelfRegistrationReplace SelfRegistration = "Replace"
 	// SelfRegistrationRestore leaves new pods alone, and registers those that Replace changed until they are gone.
 	SelfRegistrationRestore SelfRegistration = "Restore"
+	// SelfRegistrationSupervise lets the app register itself, and hides its entries while its pod cannot serve.
+	SelfRegistrationSupervise SelfRegistration = "Supervise"
 )
 
-// RegistersItself reports whether the app registers itself, unless the webhook has turned that off.
+// RegistersItself reports whether a pod is left to register itself, unsupervised, unless the webhook has turned that off.
 func (s SelfRegistration) RegistersItself() bool {
 	return s == SelfRegistrationReplace || s == SelfRegistrationRestore
 }
@@ -150,6 +154,7 @@ type RegistrationPolicyStatus struct {
 	// Matched is the sum of Registered, Waiting, Terminated and SelfRegistered.
 	// +optional
 	Matched int32 `json:"matched"`
+	// Registered also counts the supervised pods that are shown.
 	// +optional
 	Registered int32 `json:"registered"`
 	// +optional
@@ -163,6 +168,12 @@ type RegistrationPolicyStatus struct {
 	// but a rollout does not wait for them.
 	// +optional
 	WithoutGate int32 `json:"withoutGate"`
+	// SupervisedEntries are what the pods register, under Supervise. A new pod's are hidden before
+	// it has registered them.
+	// +kubebuilder:validation:MaxItems=256
+	// +listType=atomic
+	// +optional
+	SupervisedEntries []EntryName `json:"supervisedEntries,omitempty"`
 	// Conditions are Ready, Protected, Gated and, under Replace, TargetVerified.
 	// +listType=map
 	// +listMapKey=type

@@ -222,6 +222,7 @@ spec:
                 - None
                 - Replace
                 - Restore
+                - Supervise
                 type: string
               template:
                 description: |-
@@ -473,6 +474,12 @@ spec:
             - selector
             - template
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .template.mode
+              message: 'must be Ephemeral under selfRegistration Supervise: remove
+                it'
+              rule: '!has(self.selfRegistration) || self.selfRegistration != ''Supervise''
+                || !has(self.template.mode) || self.template.mode == ''Ephemeral'''
           status:
             description: RegistrationPolicyStatus counts the selected pods that are
               neither finished nor being deleted.
@@ -547,6 +554,7 @@ spec:
                 format: int64
                 type: integer
               registered:
+                description: Registered also counts the supervised pods that are shown.
                 format: int32
                 type: integer
               selfRegistered:
@@ -554,6 +562,32 @@ spec:
                   under Replace or Restore.
                 format: int32
                 type: integer
+              supervisedEntries:
+                description: |-
+                  SupervisedEntries are what the pods register, under Supervise. A new pod's are hidden before
+                  it has registered them.
+                items:
+                  description: EntryName names one of the entries that an app registers,
+                    within a Nacos namespace.
+                  properties:
+                    cluster:
+                      type: string
+                    group:
+                      type: string
+                    port:
+                      format: int32
+                      type: integer
+                    service:
+                      type: string
+                  required:
+                  - cluster
+                  - group
+                  - port
+                  - service
+                  type: object
+                maxItems: 256
+                type: array
+                x-kubernetes-list-type: atomic
               terminated:
                 format: int32
                 type: integer

@@ -46,6 +46,7 @@ rules:
   - nacos-registrar.dev
   resources:
   - instanceregistrations
+  - supervisedinstances
   verbs:
   - create
   - delete
@@ -59,6 +60,7 @@ rules:
   - instanceregistrations/status
   - nacosservers/status
   - registrationpolicies/status
+  - supervisedinstances/status
   verbs:
   - update
 - apiGroups:

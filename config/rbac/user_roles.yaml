@@ -11,7 +11,7 @@ metadata:
 rules:
   # NacosServers are cluster-scoped, so only a cluster-wide binding shows them.
   - apiGroups: [nacos-registrar.dev]
-    resources: [instanceregistrations, registrationpolicies, nacosservers]
+    resources: [instanceregistrations, registrationpolicies, supervisedinstances, nacosservers]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

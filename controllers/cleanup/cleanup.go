@@ -50,7 +50,7 @@ type Job struct {
 }
 
 // Run removes the webhook, stops the controller, withdraws its entries, releases its gates and strips its
-// finalizers. If persistent entries may be left in Nacos it does all the rest, keeps the ledger, and fails.
+// finalizers. If persistent entries or marks may be left in Nacos it does all the rest, keeps the ledger, and fails.
 func (j *Job) Run(ctx context.Context) error {
 	if j.HelmRelease != "" {
 		if why, err := j.notUninstalling(ctx); err != nil {

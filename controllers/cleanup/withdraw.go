@@ -21,7 +21,7 @@ import (
 )
 
 // withdrawAll removes the entries that status names, and those that only a list of the ledger's services
-// shows. Failing to remove an ephemeral entry is no error, since it expires.
+// shows, and undoes our marks. Failing to remove an ephemeral entry is no error, since it expires.
 func (j *Job) withdrawAll(ctx context.Context, registrations []v1alpha1.InstanceRegistration) error {
 	pool := &server.Pool{Secrets: server.Secrets{Reader: j.Client, Namespace: j.Namespace}, OnProbe: func(server.ID, bool) {}}
 	defer pool.Close()
@@ -37,7 +37,7 @@ func (j *Job) withdrawAll(ctx context.Context, registrations []v1alpha1.Instance
 	}
 	record := &ledger.Ledger{Live: j.Client, Namespace: j.Namespace, Servers: pool, OnFound: func(server.Service) {}}
 	_, err := record.Load(ctx)
-	errs := []error{err}
+	errs := []error{err, j.undoMarks(ctx, pool, servers.Items)}
 
 	persistent := record.Services()
 	stored, suspects := map[server.Service][]*lease.Entry{}, map[server.Service][]*lease.Entry{}

@@ -34,8 +34,8 @@ var Released = Verdict(lifecycle.Released)
 var messages = map[string]string{
 	v1alpha1.GateRegistered:          "The pod is registered in Nacos.",
 	v1alpha1.GatePolicyRegistered:    "The pod is registered in Nacos.",
-	v1alpha1.GateNotRegistered:       "The pod is not registered in Nacos. kubectl get ireg, or kubectl nacos explain, says why.",
-	v1alpha1.GatePolicyNotRegistered: "The pod is not registered in Nacos. kubectl get ireg, or kubectl nacos explain, says why.",
+	v1alpha1.GateNotRegistered:       "The pod is not registered in Nacos. kubectl get nacos, or kubectl nacos explain, says why.",
+	v1alpha1.GatePolicyNotRegistered: "The pod is not registered in Nacos. kubectl get nacos, or kubectl nacos explain, says why.",
 	v1alpha1.GateRegistrationDeleted: "The pod's last InstanceRegistration was deleted. Create another to make it ready.",
 	v1alpha1.GateReleased:            "Nothing registers this pod in Nacos any more, so the gate no longer holds it back.",
 }
@@ -59,11 +59,18 @@ func (r *Reconciler) Reconcile(ctx context.Context, key types.NamespacedName) (r
 	if r.writes.Unseen(key, pod.ResourceVersion) {
 		return kube.AwaitCache()
 	}
-	verdict, err := r.judge(ctx, pod)
+	supervised, err := kube.SupervisedOf(ctx, r.Client, key)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	supervised = slices.DeleteFunc(supervised, func(object v1alpha1.SupervisedInstance) bool {
+		return object.DeletionTimestamp != nil || !r.Policies.Backs(&object, pod)
+	})
+	verdict, err := r.judge(ctx, pod, supervised)
 	if err != nil || verdict == (Verdict{}) || verdict == (Verdict{pod.GateOpen, pod.GateReason}) {
 		return reconcile.Result{}, err
 	}
-	if verdict == Released {
+	if verdict == Released && len(supervised) == 0 {
 		if pod.Terminating || pod.Finished {
 			return reconcile.Result{}, nil
 		}
@@ -82,7 +89,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, key types.NamespacedName) (r
 	return reconcile.Result{}, nil
 }
 
-func (r *Reconciler) judge(ctx context.Context, pod *pods.Pod) (Verdict, error) {
+func (r *Reconciler) judge(ctx context.Context, pod *pods.Pod, supervised []v1alpha1.SupervisedInstance) (Verdict, error) {
 	all, err := kube.RegistrationsOf(ctx, r.Client, pod.Key())
 	if err != nil {
 		return Verdict{}, err
@@ -96,14 +103,19 @@ func (r *Reconciler) judge(ctx context.Context, pod *pods.Pod) (Verdict, error) 
 	}
 	pending, policies := 0, r.Policies.Selecting(pod)
 	for _, policy := range policies {
-		if lifecycle.Registers(policy, pod) && lifecycle.RegistrationFor(policy, pod, all) == nil {
+		if lifecycle.Registers(policy, pod) && lifecycle.RegistrationFor(policy, pod, all) == nil && lifecycle.SupervisedBy(policy, pod, supervised) == nil {
 			pending++
 		}
 	}
-	if len(policies) > 0 && pending+len(all) == 0 && pod.GateReason == "" {
+	if len(policies) > 0 && pending+len(all)+len(supervised) == 0 && pod.GateReason == "" {
 		return Released, nil // The pod registers itself, and has the gate from its template.
 	}
-	return Verdict(lifecycle.Gate(pod, registrations, min(pending, lifecycle.RoomForPolicies(all)))), nil
+	phases := make([]v1alpha1.Visibility, len(supervised))
+	for i := range supervised {
+		phases[i] = supervised[i].Status.Phase
+	}
+	room := max(lifecycle.RoomForPolicies(all)-len(supervised), 0)
+	return Verdict(lifecycle.Gate(pod, registrations, min(pending, room), phases...)), nil
 }
 
 // selectedAfterAll asks the API server, because the replica whose webhook added the gate may know of a

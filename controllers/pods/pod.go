@@ -29,6 +29,8 @@ type Pod struct {
 	Guards Guards
 	// OfJob is true for a pod that a Job controls.
 	OfJob bool
+	// HostNetwork is true for a pod that has its node's IP.
+	HostNetwork bool
 }
 
 // Guards are what keeps a container from losing requests as it starts and stops.
@@ -80,7 +82,7 @@ func Reduce(full *corev1.Pod) *Pod {
 	for _, ip := range full.Status.PodIPs {
 		pod.addIP(ip.IP)
 	}
-	pod.OfJob = OfJob(full)
+	pod.OfJob, pod.HostNetwork = OfJob(full), full.Spec.HostNetwork
 	var longestDrain uint16
 	for i := range full.Spec.Containers {
 		guards := guardsOf(&full.Spec.Containers[i], &full.Spec)

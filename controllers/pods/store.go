@@ -1,6 +1,7 @@
 package pods
 
 import (
+	"net/netip"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,7 +14,10 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-const nodeIndex = "node"
+const (
+	nodeIndex = "node"
+	ipIndex   = "ip"
+)
 
 // Store reads cached pods.
 type Store struct{ Indexer cache.Indexer }
@@ -72,6 +76,22 @@ func (s Store) InNamespace(namespace string) []*Pod {
 
 // OnNode returns the pods that are bound to a node.
 func (s Store) OnNode(node string) []*Pod { return s.byIndex(nodeIndex, node) }
+
+// WithIP returns the pods that have an IP. Its index is built at the first call, so that most clusters never pay for it.
+func (s Store) WithIP(ip netip.Addr) []*Pod {
+	if objects, err := s.Indexer.ByIndex(ipIndex, ip.String()); err == nil {
+		return typed(objects)
+	}
+	_ = s.Indexer.AddIndexers(cache.Indexers{ipIndex: func(object any) (ips []string, _ error) { // It fails if another call was first.
+		for _, ip := range []netip.Addr{object.(*Pod).IPv4, object.(*Pod).IPv6} {
+			if ip.IsValid() {
+				ips = append(ips, ip.String())
+			}
+		}
+		return ips, nil
+	}})
+	return s.byIndex(ipIndex, ip.String())
+}
 
 func (s Store) byIndex(index, value string) []*Pod {
 	objects, _ := s.Indexer.ByIndex(index, value) // It fails only for an unknown index.

@@ -31,7 +31,7 @@ type Generator struct {
 	// OnRejection is called when the reason for which a pod cannot follow a policy changes.
 	OnRejection func(policy types.NamespacedName)
 
-	writes kube.Writes
+	writes, supervisions kube.Writes
 }
 
 // Reconcile takes a pod's key.
@@ -40,8 +40,17 @@ func (g *Generator) Reconcile(ctx context.Context, key types.NamespacedName) (re
 	if err != nil {
 		return reconcile.Result{}, err
 	}
+	supervised, err := kube.SupervisedOf(ctx, g.Client, key)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
 	pod := g.Index.Pods.Get(key)
 	var errs []error
+	for i := range supervised {
+		if s := &supervised[i]; s.DeletionTimestamp == nil && !g.Index.Backs(s, pod) {
+			errs = append(errs, client.IgnoreNotFound(g.Client.Delete(ctx, s, client.Preconditions{UID: &s.UID})))
+		}
+	}
 	for i := range registrations {
 		if r := &registrations[i]; r.Policy() != "" && r.DeletionTimestamp == nil && !g.Index.Covers(r, pod) {
 			errs = append(errs, client.IgnoreNotFound(g.Client.Delete(ctx, r, client.Preconditions{UID: &r.UID})))
@@ -51,10 +60,10 @@ func (g *Generator) Reconcile(ctx context.Context, key types.NamespacedName) (re
 	if pod == nil || pod.Terminating || pod.Finished {
 		return result, errors.Join(errs...)
 	}
-	room := lifecycle.RoomForPolicies(registrations)
+	room := lifecycle.RoomForPolicies(registrations) - len(supervised)
 	for _, policy := range g.Index.Selecting(pod) {
 		existing := RegistrationFor(policy, pod, registrations)
-		if existing == nil {
+		if existing == nil && lifecycle.SupervisedBy(policy, pod, supervised) == nil {
 			if !lifecycle.Registers(policy, pod) {
 				continue
 			}
@@ -63,7 +72,7 @@ func (g *Generator) Reconcile(ctx context.Context, key types.NamespacedName) (re
 				continue
 			}
 		}
-		if err := g.follow(ctx, policy, pod, existing); errors.Is(err, errCacheBehind) {
+		if err := g.follow(ctx, policy, pod, existing, supervised); errors.Is(err, errCacheBehind) {
 			result, _ = kube.AwaitCache()
 		} else {
 			errs = append(errs, err)
@@ -76,9 +85,13 @@ func (g *Generator) Reconcile(ctx context.Context, key types.NamespacedName) (re
 }
 
 // follow makes one pod follow one policy, and notes why if it cannot.
-func (g *Generator) follow(ctx context.Context, policy *v1alpha1.RegistrationPolicy, pod *pods.Pod, existing *v1alpha1.InstanceRegistration) error {
+func (g *Generator) follow(ctx context.Context, policy *v1alpha1.RegistrationPolicy, pod *pods.Pod,
+	existing *v1alpha1.InstanceRegistration, supervised []v1alpha1.SupervisedInstance,
+) error {
 	var rejection, err error
 	switch {
+	case lifecycle.SupervisedBy(policy, pod, supervised) != nil, existing == nil && lifecycle.Supervises(policy, pod):
+		rejection, err = g.supervise(ctx, policy, pod, supervised)
 	case existing == nil:
 		rejection, err = g.create(ctx, policy, pod)
 	case existing.Policy() != "" && existing.DeletionTimestamp == nil:
@@ -143,7 +156,8 @@ func (g *Generator) update(ctx context.Context, policy *v1alpha1.RegistrationPol
 		return nil, errCacheBehind
 	}
 	// One that never listed anything can be made again without disturbing anybody, which fixes a mistyped policy.
-	if fresh := newRegistration(policy, pod); releasedInPlace(cached, fresh, pod) || (!cached.Status.Pod.Leased && !sameImmutable(&cached.Spec, &fresh.Spec)) {
+	fresh := newRegistration(policy, pod)
+	if releasedInPlace(cached, fresh, pod) || (!cached.Status.Pod.Leased && (!sameImmutable(&cached.Spec, &fresh.Spec) || lifecycle.Supervises(policy, pod))) {
 		return nil, g.Client.Delete(ctx, cached, client.Preconditions{UID: &cached.UID, ResourceVersion: &cached.ResourceVersion})
 	}
 	changed := cached.DeepCopy()
@@ -172,6 +186,13 @@ func (g *Generator) nodeLabels(ctx context.Context, pod *pods.Pod) map[string]st
 
 // Saw tells the generator that the cache has shown a registration, so that it can be made again at once
 // if it is deleted.
-func (g *Generator) Saw(registration *v1alpha1.InstanceRegistration) {
-	g.writes.Unseen(client.ObjectKeyFromObject(registration), registration.ResourceVersion)
+func (g *Generator) Saw(registration *v1alpha1.InstanceRegistration) { g.Seen(registration) }
+
+// Seen is [Generator.Saw] for a registration or a supervised instance.
+func (g *Generator) Seen(object kube.Bound) {
+	writes := &g.writes
+	if _, supervised := object.(*v1alpha1.SupervisedInstance); supervised {
+		writes = &g.supervisions
+	}
+	writes.Unseen(client.ObjectKeyFromObject(object), object.GetResourceVersion())
 }

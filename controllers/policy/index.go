@@ -1,4 +1,4 @@
-// Package policy makes one InstanceRegistration for each pod that a RegistrationPolicy selects.
+// Package policy makes one InstanceRegistration, or one SupervisedInstance, for each pod that a RegistrationPolicy selects.
 package policy
 
 import (
@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
 	"nacos-registrar.dev/nacos-registrar/controllers/pods"
 )
 
@@ -176,11 +177,15 @@ func (x *Index) Selecting(pod *pods.Pod) []*v1alpha1.RegistrationPolicy {
 // Covers reports whether a generated registration still has a policy and a pod behind it. A policy whose
 // selector was edited into nonsense keeps what it has: a typing error must not empty a service.
 func (x *Index) Covers(registration *v1alpha1.InstanceRegistration, pod *pods.Pod) bool {
+	return x.Backs(registration, pod)
+}
+
+// Backs is [Index.Covers] for a registration or a supervised instance.
+func (x *Index) Backs(object kube.Bound, pod *pods.Pod) bool {
 	x.mu.RLock()
 	defer x.mu.RUnlock()
-	entry := x.policies[types.NamespacedName{Namespace: registration.Namespace, Name: registration.Policy()}]
-	return entry != nil && pod != nil && pod.UID == registration.Spec.Pod.UID &&
-		(entry.invalid != nil || entry.selects(pod))
+	entry := x.policies[types.NamespacedName{Namespace: object.GetNamespace(), Name: object.Policy()}]
+	return entry != nil && pod != nil && pod.UID == object.BoundTo().UID && (entry.invalid != nil || entry.selects(pod))
 }
 
 // Size returns the number of pods that a policy selects.

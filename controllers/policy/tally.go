@@ -1,8 +1,11 @@
 package policy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -23,6 +26,8 @@ type tally struct {
 	// exposed has the pods that can lose requests, by reason. exposures has those reasons as they were found.
 	exposed   map[string]*trouble
 	exposures []string
+	// entries are those that the shown pods have registered. It is nil if there is no such pod.
+	entries map[v1alpha1.EntryName]bool
 }
 
 // trouble counts pods, and keeps the first one's story.
@@ -52,16 +57,25 @@ func (w *StatusWriter) count(ctx context.Context, policy *v1alpha1.RegistrationP
 		if err != nil {
 			return nil, err
 		}
-		t.addPod(policy, pod, RegistrationFor(policy, pod, registrations))
+		supervised, err := kube.SupervisedOf(ctx, w.Client, pod.Key())
+		if err != nil {
+			return nil, err
+		}
+		t.addPod(policy, pod, RegistrationFor(policy, pod, registrations), lifecycle.SupervisedBy(policy, pod, supervised))
 		if why := rejections[pod.Name]; why != "" {
 			t.rejected.add(pod.Name, why)
 		}
 	}
+	// With no pod to learn from, as under the strategy Recreate, what the last ones had is remembered.
+	if t.SupervisedEntries = policy.Status.SupervisedEntries; t.entries != nil || policy.Spec.SelfRegistration != v1alpha1.SelfRegistrationSupervise {
+		sorted := slices.SortedFunc(maps.Keys(t.entries), v1alpha1.EntryName.Compare)
+		t.SupervisedEntries = sorted[:min(len(sorted), v1alpha1.MaxSupervisedEntries)]
+	}
 	return t, nil
 }
 
-func (t *tally) addPod(policy *v1alpha1.RegistrationPolicy, pod *pods.Pod, registration *v1alpha1.InstanceRegistration) {
-	if t.Matched++; registration == nil && !lifecycle.Registers(policy, pod) {
+func (t *tally) addPod(policy *v1alpha1.RegistrationPolicy, pod *pods.Pod, registration *v1alpha1.InstanceRegistration, supervised *v1alpha1.SupervisedInstance) {
+	if t.Matched++; registration == nil && supervised == nil && !lifecycle.Registers(policy, pod) {
 		t.SelfRegistered++
 		t.expose(pod.Name, lifecycle.SelfRegistered(policy.Spec.SelfRegistration))
 		return
@@ -72,12 +86,16 @@ func (t *tally) addPod(policy *v1alpha1.RegistrationPolicy, pod *pods.Pod, regis
 	for _, cause := range lifecycle.PodExposures(&policy.Spec, pod) {
 		t.expose(pod.Name, cause)
 	}
+	if supervised != nil {
+		t.addSupervised(policy, pod.Name, supervised)
+		return
+	}
 	if registration == nil {
 		t.Waiting++
 		return
 	}
 	status := &registration.Status
-	ready, listed, edit := condition(status, v1alpha1.ConditionReady), condition(status, v1alpha1.ConditionListed), condition(status, v1alpha1.ConditionUpToDate)
+	ready, listed := condition(status.Conditions, v1alpha1.ConditionReady), condition(status.Conditions, v1alpha1.ConditionListed)
 	switch status.Phase {
 	case v1alpha1.PhaseRegistered:
 		t.Registered++
@@ -102,14 +120,43 @@ func (t *tally) addPod(policy *v1alpha1.RegistrationPolicy, pod *pods.Pod, regis
 	if listed.Reason == v1alpha1.ReasonDuplicate {
 		t.expose(pod.Name, lifecycle.Cause{Reason: listed.Reason, Message: listed.Message})
 	}
-	if edit.Reason == v1alpha1.ReasonEditRefused {
+	if edit := condition(status.Conditions, v1alpha1.ConditionUpToDate); edit.Reason == v1alpha1.ReasonEditRefused {
 		t.outdated.add(pod.Name, edit.Message)
 	}
 }
 
-func condition(status *v1alpha1.InstanceRegistrationStatus, conditionType string) metav1.Condition {
-	if found := meta.FindStatusCondition(status.Conditions, conditionType); found != nil {
-		return *found
+func (t *tally) addSupervised(policy *v1alpha1.RegistrationPolicy, pod string, object *v1alpha1.SupervisedInstance) {
+	conditions := object.Status.Conditions
+	ready, listed, supervised := condition(conditions, v1alpha1.ConditionReady), condition(conditions, v1alpha1.ConditionListed), condition(conditions, v1alpha1.ConditionSupervised)
+	switch {
+	case supervised.Reason == v1alpha1.ReasonEntriesLeftOut:
+		t.expose(pod, lifecycle.Cause{Reason: supervised.Reason, Message: supervised.Message})
+	case supervised.Status == metav1.ConditionFalse:
+		t.blocked.add(pod, supervised.Message)
+	case metrics.Blocks(ready.Reason), ready.Reason == v1alpha1.ReasonOffline:
+		t.blocked.add(pod, ready.Message)
 	}
-	return metav1.Condition{}
+	if object.Status.Phase != v1alpha1.VisibilityShown {
+		t.Waiting++
+		return
+	}
+	if t.Registered++; listed.Status == metav1.ConditionFalse {
+		t.unchecked.add(pod, listed.Message)
+	}
+	target := object.Spec.Nacos
+	if listed.Reason == v1alpha1.ReasonEntryNotFound || target != policy.Spec.Template.Nacos {
+		return
+	}
+	if t.entries == nil {
+		t.entries = map[v1alpha1.EntryName]bool{}
+	}
+	for _, entry := range object.Status.Entries {
+		if entry.Registered {
+			t.entries[entry.EntryName] = true
+		}
+	}
+}
+
+func condition(conditions []metav1.Condition, conditionType string) metav1.Condition {
+	return *cmp.Or(meta.FindStatusCondition(conditions, conditionType), &metav1.Condition{})
 }

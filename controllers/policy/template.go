@@ -74,10 +74,20 @@ func sameImmutable(a, b *v1alpha1.InstanceRegistrationSpec) bool {
 func applyMutable(listing *v1alpha1.Listing, policy *v1alpha1.RegistrationPolicy, pod *pods.Pod, nodeLabels map[string]string) error {
 	template := policy.Spec.Template.DeepCopy()
 	listing.Lease, listing.OnLeaseLoss, listing.IgnoreReadinessGates = template.Lease, template.OnLeaseLoss, template.IgnoreReadinessGates
-	if listing.RegisterSource = template.RegisterSource; policy.Spec.SelfRegistration.RegistersItself() {
+	if listing.RegisterSource = template.RegisterSource; policy.Spec.SelfRegistration.RegistersItself() ||
+		(policy.Spec.SelfRegistration == v1alpha1.SelfRegistrationSupervise && lifecycle.Replaced(pod)) {
 		listing.RegisterSource = cmp.Or(listing.RegisterSource, v1alpha1.RegisterSourceSpringCloud)
 	}
 
+	metadata, metadataErr := metadataOf(policy, pod, nodeLabels, listing.Metadata)
+	if metadataErr == nil {
+		listing.Metadata = metadata
+	}
+	return cmp.Or(metadataErr, applyAnnotations(listing, &template.Listing, pod))
+}
+
+// applyAnnotations sets the two fields in which a pod can override the template.
+func applyAnnotations(listing, template *v1alpha1.Listing, pod *pods.Pod) error {
 	suspend, suspendErr := suspendOf(template.Suspend, pod)
 	if suspendErr == nil {
 		listing.Suspend = suspend
@@ -86,11 +96,7 @@ func applyMutable(listing *v1alpha1.Listing, policy *v1alpha1.RegistrationPolicy
 	if weightErr == nil {
 		listing.Weight = weight
 	}
-	metadata, metadataErr := metadataOf(policy, pod, nodeLabels, listing.Metadata)
-	if metadataErr == nil {
-		listing.Metadata = metadata
-	}
-	return cmp.Or(metadataErr, suspendErr, weightErr)
+	return cmp.Or(suspendErr, weightErr)
 }
 
 func suspendOf(fallback bool, pod *pods.Pod) (bool, error) {

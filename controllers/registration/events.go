@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
 )
 
 // routine holds the reasons that call for no Event: a pod's normal life, and a server's faults, which
@@ -21,9 +22,6 @@ var routine = map[string]bool{
 	v1alpha1.ReasonEditWaiting: true, v1alpha1.ReasonServerUnreachable: true, v1alpha1.ReasonListDenied: true,
 }
 
-// maxEventNote is the API server's limit, in bytes.
-const maxEventNote = 1024
-
 // announce logs a stored change of state, and records an Event for one that a person should see.
 func (w *StatusWriter) announce(ctx context.Context, before *v1alpha1.InstanceRegistrationStatus, object *v1alpha1.InstanceRegistration) {
 	log := logr.FromContextOrDiscard(ctx)
@@ -35,7 +33,7 @@ func (w *StatusWriter) announce(ctx context.Context, before *v1alpha1.InstanceRe
 			log.Info("Registration changed", "phase", object.Status.Phase, "reason", now.Reason, "message", now.Message)
 		}
 		if !routine[now.Reason] && now.Status == metav1.ConditionFalse {
-			w.Events.Eventf(object, nil, corev1.EventTypeWarning, now.Reason, "Register", "%s", now.Message[:min(len(now.Message), maxEventNote)])
+			w.Events.Eventf(object, nil, corev1.EventTypeWarning, now.Reason, "Register", "%s", now.Message[:min(len(now.Message), kube.MaxEventNote)])
 		}
 	}
 	switch {

@@ -54,9 +54,29 @@ func sameListing(a, b *v1alpha1.Listing, pod *pods.Pod) bool {
 	return a.Nacos == anyCluster && a.Endpoint.IPFamily == b.Endpoint.IPFamily && number(a) == number(b)
 }
 
-// Registers reports whether a policy that selects a pod makes a registration for it. Under Replace and
-// Restore, a pod that the webhook has not changed registers itself.
+// Registers reports whether a policy that selects a pod makes a registration or a supervised instance for it.
+// Under Replace and Restore, a pod that the webhook has not changed registers itself.
 func Registers(policy *v1alpha1.RegistrationPolicy, pod *pods.Pod) bool {
-	replaced := pod.AnnotationSet.Get(v1alpha1.SelfRegistrationAnnotation) == v1alpha1.SelfRegistrationReplaced
-	return !pod.OfJob && (replaced || !policy.Spec.SelfRegistration.RegistersItself())
+	return !pod.OfJob && (Replaced(pod) || !policy.Spec.SelfRegistration.RegistersItself())
+}
+
+// Replaced reports whether the webhook has turned a pod's own registration off.
+func Replaced(pod *pods.Pod) bool {
+	return pod.AnnotationSet.Get(v1alpha1.SelfRegistrationAnnotation) == v1alpha1.SelfRegistrationReplaced
+}
+
+// Supervises reports whether what a policy makes for a pod is a supervised instance.
+func Supervises(policy *v1alpha1.RegistrationPolicy, pod *pods.Pod) bool {
+	return policy.Spec.SelfRegistration == v1alpha1.SelfRegistrationSupervise && !Replaced(pod)
+}
+
+// SupervisedBy returns the supervised instance that a policy made for a pod, or nil. A pod keeps it, as it
+// keeps a registration, when the policy's selfRegistration is edited.
+func SupervisedBy(policy *v1alpha1.RegistrationPolicy, pod *pods.Pod, supervised []v1alpha1.SupervisedInstance) *v1alpha1.SupervisedInstance {
+	for i := range supervised {
+		if supervised[i].Policy() == policy.Name && supervised[i].Spec.Pod.UID == pod.UID {
+			return &supervised[i]
+		}
+	}
+	return nil
 }

@@ -16,13 +16,23 @@ type Verdict struct {
 // Released opens a gate that nothing stands behind any more.
 var Released = Verdict{Open: true, Reason: v1alpha1.GateReleased}
 
-// Gate judges a pod by the stored status of its registrations, and by the policies that select it but have
-// made none yet.
-func Gate(pod *pods.Pod, registrations []*v1alpha1.InstanceRegistration, pendingPolicies int) Verdict {
-	if len(registrations)+pendingPolicies == 0 {
+// Gate judges a pod by the stored status of its registrations and supervised instances, and by the policies
+// that select it but have made none yet.
+func Gate(pod *pods.Pod, registrations []*v1alpha1.InstanceRegistration, pendingPolicies int, supervised ...v1alpha1.Visibility) Verdict {
+	if len(registrations)+pendingPolicies+len(supervised) == 0 {
 		return uncovered(pod)
 	}
 	open, handWritten, anyLeased := pod.GateOpen || pendingPolicies == 0, false, false
+	holders := len(registrations) + pendingPolicies
+	for _, phase := range supervised {
+		if phase != v1alpha1.VisibilityUnsupervised {
+			open = open && (phase == v1alpha1.VisibilityShown || (pod.GateOpen && phase != v1alpha1.VisibilityHidden))
+			holders, anyLeased = holders+1, anyLeased || phase == v1alpha1.VisibilityShown
+		}
+	}
+	if holders == 0 {
+		return Released
+	}
 	for _, registration := range registrations {
 		open = open && permits(pod, &registration.Status)
 		handWritten = handWritten || registration.Policy() == ""

@@ -23,6 +23,11 @@ var (
 		Name: "nacos_registrar_registrations",
 		Help: "Registrations by server and phase.",
 	}, []string{"server", "phase"})
+	// Supervised counts supervised instances by server and phase.
+	Supervised = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "nacos_registrar_supervised_instances",
+		Help: "Supervised instances by server and phase.",
+	}, []string{"server", "phase"})
 	// Blocked counts the Waiting registrations whose reason [Blocks].
 	Blocked = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "nacos_registrar_blocked_registrations",
@@ -115,7 +120,7 @@ func Blocks(reason string) bool {
 	case v1alpha1.ReasonPodUIDMismatch, v1alpha1.ReasonRevisionChanged, v1alpha1.ReasonReleaseMismatch,
 		v1alpha1.ReasonIPFamilyNotFound, v1alpha1.ReasonPortNotFound, v1alpha1.ReasonPortNotTCP,
 		v1alpha1.ReasonAccessDenied, v1alpha1.ReasonInvalidSpec, v1alpha1.ReasonAddressInUse,
-		v1alpha1.ReasonLedgerUnwritable, v1alpha1.ReasonServerNotFound:
+		v1alpha1.ReasonLedgerUnwritable, v1alpha1.ReasonServerNotFound, v1alpha1.ReasonEntryNotFound:
 		return true
 	default:
 		return false

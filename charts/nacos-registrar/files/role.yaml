@@ -47,6 +47,7 @@ rules:
   - nacos-registrar.dev
   resources:
   - instanceregistrations
+  - supervisedinstances
   verbs:
   - create
   - delete
@@ -60,6 +61,7 @@ rules:
   - instanceregistrations/status
   - nacosservers/status
   - registrationpolicies/status
+  - supervisedinstances/status
   verbs:
   - update
 - apiGroups:

@@ -40,6 +40,8 @@ type Config struct {
 	Policies *policy.Index
 	Servers  *server.Pool
 	Keeper   *lease.Keeper
+	// Vet returns why a service cannot be supervised.
+	Vet func(context.Context, *server.Connection, nacos.Service) (lifecycle.Cause, error)
 	// OnChange is called when a policy's findings have changed. urgent is true for a new generation, or a new verdict.
 	OnChange func(policy types.NamespacedName, urgent bool)
 }
@@ -127,6 +129,9 @@ func (c *Checker) check(ctx context.Context, object *v1alpha1.RegistrationPolicy
 			unlisted = registrar.Cause(err)
 		}
 		target.Obstacle = route.obstacle(ctx, object, entries)
+	}
+	if !target.Obstacle.Present() && object.Spec.SelfRegistration == v1alpha1.SelfRegistrationSupervise {
+		target.Obstacle, _ = c.Vet(ctx, route.connection, route.service.Service) // A question that gets no answer finds nothing.
 	}
 	if !obstacle.Present() && c.Keeper.Shared(route.service, object.Namespace) {
 		// Another namespace's name is not this tenant's to read.

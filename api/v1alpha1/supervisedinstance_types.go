@@ -1,0 +1,194 @@
+package v1alpha1
+
+import (
+	"cmp"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// MaxSupervisedEntries is the most entries of one pod that are supervised.
+const MaxSupervisedEntries = 256
+
+// SupervisedInstance hides the entries that one pod registers by itself, while that pod cannot serve. A
+// RegistrationPolicy with selfRegistration Supervise makes one for each pod; nobody else should.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:shortName=sinst,categories=nacos
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Pod",type=string,JSONPath=`.spec.pod.name`
+// +kubebuilder:printcolumn:name="Service",type=string,JSONPath=`.spec.nacos.service`
+// +kubebuilder:printcolumn:name="Phase",type=string,JSONPath=`.status.phase`
+// +kubebuilder:printcolumn:name="Listed",type=string,JSONPath=`.status.conditions[?(@.type=="Listed")].status`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
+type SupervisedInstance struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// +required
+	Spec SupervisedInstanceSpec `json:"spec"`
+	// +kubebuilder:default={phase: Waiting}
+	// +optional
+	Status SupervisedInstanceStatus `json:"status,omitzero"`
+}
+
+// SupervisedInstanceSpec is the part of a policy's template that applies to an app that registers itself.
+//
+// +kubebuilder:validation:XValidation:rule=`self.pod == oldSelf.pod && self.endpoint == oldSelf.endpoint && self.nacos == oldSelf.nacos`,message="pod, endpoint and nacos are immutable"
+type SupervisedInstanceSpec struct {
+	// +required
+	Pod PodReference `json:"pod"`
+
+	// Endpoint and Nacos name the application's own entry. The pod's other entries in that Nacos namespace are found.
+	// +required
+	Endpoint Endpoint `json:"endpoint"`
+	// +required
+	Nacos NacosTarget `json:"nacos"`
+
+	// Weight replaces the app's own. An entry that was found with another keeps that, until this is edited.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=10000
+	// +required
+	Weight float64 `json:"weight"`
+
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=24
+	// +kubebuilder:validation:Pattern=`^(0|([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+)$`
+	// +optional
+	WarmUp *metav1.Duration `json:"warmUp,omitempty"`
+
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MaxLength=317
+	// +listType=set
+	// +optional
+	IgnoreReadinessGates []string `json:"ignoreReadinessGates,omitempty"`
+
+	// +optional
+	Suspend bool `json:"suspend,omitempty"`
+}
+
+// WarmUpPeriod returns the length of the warm-up, which is zero if there is none.
+func (s *SupervisedInstanceSpec) WarmUpPeriod() time.Duration { return durationOf(s.WarmUp) }
+
+// Visibility is whether callers see a supervised pod.
+//
+// +kubebuilder:validation:Enum=Waiting;Hidden;Shown;Unsupervised
+type Visibility string
+
+const (
+	// VisibilityWaiting neither opens the gate nor closes it.
+	VisibilityWaiting Visibility = "Waiting"
+	// VisibilityHidden closes the gate: Nacos has taken the marks that hide the pod.
+	VisibilityHidden Visibility = "Hidden"
+	// VisibilityShown opens the gate: Nacos has shown the entries since the pod began to serve.
+	VisibilityShown Visibility = "Shown"
+	// VisibilityUnsupervised does not hold the gate: nothing can be marked, so the app is listed as it is without a policy.
+	VisibilityUnsupervised Visibility = "Unsupervised"
+)
+
+// SupervisedInstanceStatus holds all that the next leader needs to finish or undo any step.
+type SupervisedInstanceStatus struct {
+	// +optional
+	Phase Visibility `json:"phase,omitempty"`
+
+	// +optional
+	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
+
+	// ShownAt is when this run of the pod's containers was first shown. The warm-up starts then.
+	// +optional
+	ShownAt *metav1.Time `json:"shownAt,omitempty"`
+
+	// FirstWeight is what spec.weight was when the first entry was stored.
+	// +optional
+	FirstWeight float64 `json:"firstWeight,omitempty"`
+
+	// Entries are the addresses that may have a mark. Each is stored before it is marked, and until its mark has expired.
+	// +kubebuilder:validation:MaxItems=256
+	// +listType=atomic
+	// +optional
+	Entries []SupervisedEntry `json:"entries,omitempty"`
+
+	// Conditions are Ready, Listed and Supervised.
+	// +listType=map
+	// +listMapKey=type
+	// +optional
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// EntryName names one of the entries that an app registers, within a Nacos namespace.
+type EntryName struct {
+	// +required
+	Group string `json:"group"`
+	// +required
+	Service string `json:"service"`
+	// +required
+	Cluster string `json:"cluster"`
+	// +required
+	Port int32 `json:"port"`
+}
+
+// Compare orders names.
+func (n EntryName) Compare(other EntryName) int {
+	return cmp.Or(cmp.Compare(n.Service, other.Service), cmp.Compare(n.Port, other.Port), cmp.Compare(n.Group, other.Group), cmp.Compare(n.Cluster, other.Cluster))
+}
+
+// SupervisedEntry is an entry that a pod has registered, or is expected to.
+type SupervisedEntry struct {
+	EntryName `json:",inline"`
+
+	// IP is spelled as the app does.
+	// +required
+	IP string `json:"ip"`
+
+	// Registered is true while Nacos has the entry.
+	// +optional
+	Registered bool `json:"registered,omitempty"`
+
+	// OwnWeight is the weight of an entry that was there before it was supervised.
+	// +optional
+	OwnWeight *float64 `json:"ownWeight,omitempty"`
+
+	// Offline is true if somebody else has taken the entry offline. That stands.
+	// +optional
+	Offline bool `json:"offline,omitempty"`
+
+	// EditedWeight is a weight that somebody else has set. That stands.
+	// +optional
+	EditedWeight *float64 `json:"editedWeight,omitempty"`
+}
+
+// BoundTo returns the pod that it supervises.
+func (s *SupervisedInstance) BoundTo() PodReference { return s.Spec.Pod }
+
+// Policy returns the name of the policy that made it.
+func (s *SupervisedInstance) Policy() string { return s.Labels[PolicyLabel] }
+
+// SupervisedInstanceList is a list of supervised instances.
+//
+// +kubebuilder:object:root=true
+type SupervisedInstanceList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+
+	Items []SupervisedInstance `json:"items"`
+}
+
+// ConditionSupervised is False while a mark cannot be written, or an entry of the pod is left out.
+const ConditionSupervised = "Supervised"
+
+// Reasons on a supervised instance, beside those of a pod that does not serve, of a server and of Listed.
+const (
+	ReasonShown         = "Shown"
+	ReasonShowing       = "Showing"
+	ReasonSupervised    = "Supervised"
+	ReasonEntryNotFound = "EntryNotFound"
+	ReasonMarkFailed    = "MarkFailed"
+	// ReasonEntriesLeftOut is also a reason of a policy's Protected condition.
+	ReasonEntriesLeftOut = "EntriesLeftOut"
+	// ReasonMarksUnsupported and ReasonServiceHasSettings are, with ReasonUnauthorized, why nothing is marked.
+	// They are also reasons of a policy's Ready condition.
+	ReasonMarksUnsupported   = "MarksUnsupported"
+	ReasonServiceHasSettings = "ServiceHasSettings"
+)

@@ -1,0 +1,98 @@
+package cleanup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/supervisor"
+	"nacos-registrar.dev/nacos-registrar/controllers/server"
+	"nacos-registrar.dev/nacos-registrar/internal/supervision"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
+)
+
+// undoing is one supervised instance on its way out.
+type undoing struct {
+	object *v1alpha1.SupervisedInstance
+	nacos  *nacos.Client
+	// podGone is true if the pod will not serve again.
+	podGone bool
+	failure error
+}
+
+// undoMarks shows every supervised entry, sets its mark to expire, and deletes the supervised instances. One
+// whose marks may be left is kept for the next attempt.
+func (j *Job) undoMarks(ctx context.Context, pool *server.Pool, servers []v1alpha1.NacosServer) error {
+	all, err := j.toUndo(ctx, pool, servers)
+	if err != nil {
+		return err
+	}
+	step := func(action supervision.Action) (sent bool) {
+		due := slices.DeleteFunc(slices.Clone(all), func(u *undoing) bool { return u.failure != nil || len(u.object.Status.Entries) == 0 })
+		_ = each(due, func(u *undoing) error {
+			u.failure = supervisor.Undo(ctx, u.nacos, u.object, u.podGone, action)
+			return nil
+		})
+		return len(due) > 0
+	}
+	if step(supervision.Release) {
+		select {
+		case <-ctx.Done():
+		case <-time.After(supervision.MarkSpread):
+		}
+		step(supervision.Expire)
+	}
+	return each(all, func(u *undoing) error {
+		err := client.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultRetry, func() error {
+			if err := j.Client.Get(ctx, client.ObjectKeyFromObject(u.object), u.object); err != nil {
+				return err
+			}
+			_, err := kube.SetFinalizer(ctx, j.Client, u.object, false)
+			return err
+		}))
+		if u.failure != nil {
+			return errors.Join(err, fmt.Errorf("pod %s, or the next at its address, may stay hidden in service %q: %s; run the clean-up again when Nacos answers",
+				kube.PodOf(u.object), u.object.Spec.Nacos.Service, registrar.Cause(u.failure)))
+		}
+		return errors.Join(err, j.delete(ctx, u.object))
+	})
+}
+
+func (j *Job) toUndo(ctx context.Context, pool *server.Pool, servers []v1alpha1.NacosServer) (all []*undoing, err error) {
+	var supervised v1alpha1.SupervisedInstanceList
+	if err := j.Client.List(ctx, &supervised); err != nil {
+		return nil, err
+	}
+	checked := map[string]undoing{}
+	for i := range supervised.Items {
+		object := &supervised.Items[i]
+		name := object.Spec.Nacos.Server
+		if _, done := checked[name]; !done && len(object.Status.Entries) > 0 {
+			checked[name] = undoing{failure: registrar.Errorf(registrar.ErrUnavailable, "NacosServer %q does not exist", name)}
+			if i := slices.IndexFunc(servers, func(s v1alpha1.NacosServer) bool { return s.Name == name }); i >= 0 {
+				settings, _ := server.SettingsOf(&servers[i])
+				checked[name] = undoing{failure: check(ctx, pool, settings.ID), nacos: pool.Get(settings.ID).Client()}
+			}
+		}
+		u := &undoing{object: object}
+		if len(object.Status.Entries) > 0 {
+			u.nacos, u.failure = checked[name].nacos, checked[name].failure
+		}
+		all = append(all, u)
+	}
+	return all, each(all, func(u *undoing) error {
+		var pod corev1.Pod
+		err := j.Client.Get(ctx, kube.PodOf(u.object), &pod)
+		u.podGone = pod.UID != u.object.Spec.Pod.UID || pod.DeletionTimestamp != nil
+		return client.IgnoreNotFound(err)
+	})
+}

@@ -1,0 +1,197 @@
+package supervisor
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
+	"nacos-registrar.dev/nacos-registrar/controllers/server"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
+	"nacos-registrar.dev/nacos-registrar/internal/supervision"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
+)
+
+// Pass is one reconcile of one instance.
+type Pass struct {
+	supervision.Facts
+	*Supervisor
+	instance  *instance
+	route     route
+	view      view
+	namespace corev1.Namespace
+}
+
+// route is the way to a NacosServer. Its server is nil if that does not exist.
+type route struct {
+	server     *v1alpha1.NacosServer
+	connection *server.Connection
+	hold       lifecycle.Cause
+}
+
+var connecting = lifecycle.Because(v1alpha1.ReasonChecking, "The controller is connecting to Nacos.")
+
+// routeTo keeps using the connection of a NacosServer that was deleted, so that its marks can still be undone.
+func (s *Supervisor) routeTo(ctx context.Context, name string) (route, error) {
+	r, object := route{}, &v1alpha1.NacosServer{}
+	err := s.Client.Get(ctx, types.NamespacedName{Name: name}, object)
+	if err == nil {
+		settings, invalid := server.SettingsOf(object)
+		r = route{object, s.Servers.Get(settings.ID), lifecycle.Cause(invalid)}
+	} else {
+		for _, connection := range s.Servers.All() {
+			if connection.Settings().Name == name {
+				r.connection = connection
+			}
+		}
+		if r.connection == nil {
+			r.hold = lifecycle.Because(v1alpha1.ReasonServerNotFound, "NacosServer %q does not exist. Create it, or name another in the policy.", name)
+		}
+	}
+	// A broken Secret holds nothing, since the connection keeps the login that it had.
+	if health := r.connection.Health(); health.Probed.IsZero() || health.Probe.Present() {
+		r.hold = cmp.Or(r.hold, lifecycle.Cause(health.Problem()), connecting)
+	}
+	return r, client.IgnoreNotFound(err)
+}
+
+// Gather reads the caches, and the last read of the catalog.
+func (s *Supervisor) Gather(ctx context.Context, object *v1alpha1.SupervisedInstance) (p *Pass, err error) {
+	p = &Pass{Supervisor: s, instance: s.instanceOf(object)}
+	if p.route, err = s.routeTo(ctx, object.Spec.Nacos.Server); err != nil {
+		return nil, err
+	}
+	if err := s.Client.Get(ctx, types.NamespacedName{Name: object.Namespace}, &p.namespace); client.IgnoreNotFound(err) != nil {
+		return nil, err
+	}
+	p.Object, p.Hold, p.Failure = object, p.route.hold, p.instance.failure
+	p.Denial = lifecycle.CheckAccess(p.route.server, object.Namespace, p.namespace.Labels, object.Spec.Nacos)
+	ips := ipsOf(object.Status.Entries)
+	if pod := s.Policies.Pods.Get(kube.PodOf(object)); pod != nil && pod.UID == object.Spec.Pod.UID && !pod.Finished {
+		p.Pod, p.Node, ips = pod, s.Nodes.State(pod.Node), ipsOf(object.Status.Entries, pod.IPv4, pod.IPv6)
+	}
+	p.Awaited = p.namespace.DeletionTimestamp != nil || (object.DeletionTimestamp != nil && s.Policies.Backs(object, p.Pod))
+	if key := client.ObjectKeyFromObject(object); len(object.Status.Entries) > 0 || (!p.Denial.Present() && p.route.server != nil) {
+		p.view = s.follow(key, p.instance, ips)
+		p.Read, p.Unread, p.Outage = p.view.read, p.view.unread, p.view.outage
+	} else {
+		s.Forget(key)
+	}
+	for _, stored := range object.Status.Entries {
+		entry, err := p.entry(ctx, stored)
+		if err != nil {
+			return nil, err
+		}
+		p.Entries = append(p.Entries, entry)
+	}
+	return p, nil
+}
+
+func (p *Pass) entry(ctx context.Context, stored v1alpha1.SupervisedEntry) (e supervision.Entry, err error) {
+	address := supervision.AddressOf(stored)
+	e = supervision.Entry{
+		SupervisedEntry: stored, StandIn: p.view.standIns[address], Last: p.instance.sent[address],
+		Denied: p.Denial.Present() || p.deny(stored.EntryName).Present(),
+	}
+	seen := p.view.byIP[address.Addr()]
+	if i := slices.IndexFunc(seen, func(s supervision.Sighting) bool { return s.Address == address }); i >= 0 {
+		e.Seen = &seen[i]
+	}
+	if supervision.Left(address, p.Pod, p.Node, supervision.Stranger) {
+		e.Successor, err = p.successor(ctx, address)
+	}
+	if supervision.Left(address, p.Pod, p.Node, e.Successor) {
+		e.Left = cmp.Or(p.instance.left[address], time.Now())
+		p.instance.left[address] = e.Left
+	} else if !p.instance.left[address].IsZero() {
+		// The address has come back, and another pod may have marked it meanwhile.
+		delete(p.instance.left, address)
+		e.Last = supervision.Write{Action: supervision.Unknown}
+		p.instance.sent[address] = e.Last
+	}
+	return e, err
+}
+
+func (p *Pass) successor(ctx context.Context, address supervision.Address) (supervision.Successor, error) {
+	found := supervision.Nobody
+	for _, pod := range p.Policies.Pods.WithIP(address.Addr()) {
+		leaving := pod.Terminating || p.Nodes.Lost(pod.Node)
+		// Of two pods that both seem to have the address, neither gives way to one that is leaving too.
+		if pod.UID == p.Object.Spec.Pod.UID || !address.Of(pod) || (leaving && address.Of(p.Pod)) {
+			continue
+		}
+		theirs, err := kube.SupervisedOf(ctx, p.Client, pod.Key())
+		if slices.ContainsFunc(theirs, func(other v1alpha1.SupervisedInstance) bool {
+			return other.Spec.Pod.UID == pod.UID && stores(&other, p.instance.scope, address)
+		}) || err != nil {
+			return supervision.Heir, err
+		}
+		found = supervision.Stranger
+	}
+	return found, nil
+}
+
+func (p *Pass) deny(name v1alpha1.EntryName) lifecycle.Cause {
+	target := p.Object.Spec.Nacos
+	target.Group, target.Service, target.Cluster = name.Group, name.Service, name.Cluster
+	return lifecycle.CheckAccess(p.route.server, p.Object.Namespace, p.namespace.Labels, target)
+}
+
+// Discover adds the entries that the status lacks, once Nacos has shown that it can take their marks.
+func (p *Pass) Discover(ctx context.Context) {
+	if p.Pod == nil || p.Denial.Present() || p.route.server == nil {
+		return
+	}
+	var remembered []v1alpha1.EntryName
+	if owner := p.Policies.Get(types.NamespacedName{Namespace: p.Object.Namespace, Name: p.Object.Policy()}); owner != nil {
+		remembered = owner.Status.SupervisedEntries
+	}
+	stored := len(p.Object.Status.Entries)
+	for _, entry := range supervision.Discover(p.Object, p.Pod, slices.Concat(p.view.byIP[p.Pod.IPv4], p.view.byIP[p.Pod.IPv6]), remembered) {
+		if why := p.leaveOut(entry, stored+len(p.New)); why.Present() {
+			p.LeftOut = cmp.Or(p.LeftOut, why)
+			continue
+		}
+		if p.Hold.Present() {
+			return
+		}
+		switch refusal, err := p.Vet(ctx, p.route.connection, p.instance.scope.at(supervision.AddressOf(entry)).Service); {
+		case err != nil:
+			p.route.connection.Recheck()
+			p.New, p.Unread = nil, lifecycle.Because(v1alpha1.ReasonUnverified, "Nacos does not say whether it can take a mark: %s.", registrar.Cause(err))
+			return
+		case refusal.Present():
+			p.Refusal = cmp.Or(p.Refusal, refusal)
+		default:
+			p.New = append(p.New, entry)
+		}
+	}
+	// Only a good read tells what weight a running app has, and whether it is offline on purpose.
+	if (stored == 0 && p.Refusal.Present()) || p.Read.IsZero() || p.Unread.Present() {
+		p.New = nil
+	}
+}
+
+func (p *Pass) leaveOut(entry v1alpha1.SupervisedEntry, others int) lifecycle.Cause {
+	const exposed = "It is listed even while it cannot serve, because one of its entries is not supervised."
+	if denial := p.deny(entry.EntryName); denial.Present() {
+		return lifecycle.Because(v1alpha1.ReasonEntriesLeftOut, "%s %s", exposed, denial.Message)
+	}
+	if others >= v1alpha1.MaxSupervisedEntries {
+		return lifecycle.Because(v1alpha1.ReasonEntriesLeftOut,
+			"%s A pod can have %d. For Dubbo, set dubbo.application.register-mode to instance.", exposed, v1alpha1.MaxSupervisedEntries)
+	}
+	return lifecycle.Cause{}
+}
+
+func (s Scope) at(address supervision.Address) nacos.Address {
+	service := nacos.Service{Namespace: s.Namespace, Group: address.Group, Name: address.Service, Cluster: address.Cluster}
+	return nacos.Address{Service: service, IP: address.IP, Port: int(address.Port)}
+}

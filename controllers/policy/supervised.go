@@ -1,0 +1,91 @@
+package policy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/pods"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
+)
+
+// supervise is follow for a pod that registers itself. all has the pod's supervised instances.
+func (g *Generator) supervise(ctx context.Context, policy *v1alpha1.RegistrationPolicy, pod *pods.Pod, all []v1alpha1.SupervisedInstance) (rejection, err error) {
+	cached := lifecycle.SupervisedBy(policy, pod, all)
+	fresh, rejection := newSupervised(policy, pod, cached)
+	key := client.ObjectKeyFromObject(fresh)
+	if cached == nil {
+		if rival := g.rival(policy, pod, all); rival != "" {
+			return fmt.Errorf("policy %s already supervises all its entries in that Nacos namespace: delete one of the two", rival), nil
+		}
+		if g.supervisions.Unseen(key, "") {
+			return nil, errCacheBehind
+		}
+		if err = g.Client.Create(ctx, fresh); apierrors.IsAlreadyExists(err) {
+			return nil, errCacheBehind
+		} else if err == nil {
+			g.supervisions.Record(fresh)
+		}
+		return rejection, err
+	}
+	if g.supervisions.Unseen(key, cached.ResourceVersion) {
+		return nil, errCacheBehind
+	}
+	unchanged := lifecycle.Supervises(policy, pod) && cached.Spec.Endpoint == fresh.Spec.Endpoint && cached.Spec.Nacos == fresh.Spec.Nacos
+	changed := cached.DeepCopy()
+	changed.Spec = fresh.Spec
+	changed.Spec.Endpoint, changed.Spec.Nacos = cached.Spec.Endpoint, cached.Spec.Nacos
+	switch {
+	case cached.DeletionTimestamp != nil:
+		return nil, nil
+	case !unchanged && cached.Status.ShownAt == nil: // As for a registration, this fixes a mistyped policy.
+		return nil, g.Client.Delete(ctx, cached, client.Preconditions{UID: &cached.UID, ResourceVersion: &cached.ResourceVersion})
+	case equality.Semantic.DeepEqual(&changed.Spec, &cached.Spec):
+		return rejection, nil
+	}
+	if err = g.Client.Patch(ctx, changed, client.MergeFromWithOptions(cached, client.MergeFromWithOptimisticLock{})); err == nil {
+		g.supervisions.Record(changed)
+	}
+	return rejection, err
+}
+
+// rival names another policy that supervises a pod in the same Nacos namespace, or is older and is about to.
+func (g *Generator) rival(policy *v1alpha1.RegistrationPolicy, pod *pods.Pod, all []v1alpha1.SupervisedInstance) string {
+	overlaps := func(other v1alpha1.NacosTarget) bool {
+		return other.Server == policy.Spec.Template.Nacos.Server && other.Namespace == policy.Spec.Template.Nacos.Namespace
+	}
+	if i := slices.IndexFunc(all, func(other v1alpha1.SupervisedInstance) bool {
+		return other.Spec.Pod.UID == pod.UID && overlaps(other.Spec.Nacos)
+	}); i >= 0 {
+		return all[i].Policy()
+	}
+	for _, other := range g.Index.Selecting(pod) {
+		if other.Name == policy.Name {
+			break
+		}
+		if lifecycle.Supervises(other, pod) && overlaps(other.Spec.Template.Nacos) {
+			return other.Name
+		}
+	}
+	return ""
+}
+
+// newSupervised takes from the present instance, if there is one, whatever the pod's annotations get wrong.
+func newSupervised(policy *v1alpha1.RegistrationPolicy, pod *pods.Pod, present *v1alpha1.SupervisedInstance) (*v1alpha1.SupervisedInstance, error) {
+	like := newRegistration(policy, pod)
+	listing := &like.Spec.Listing
+	if present != nil {
+		listing.Suspend, listing.Weight = present.Spec.Suspend, &present.Spec.Weight
+	}
+	rejection := applyAnnotations(listing, &policy.Spec.Template.Listing, pod)
+	return &v1alpha1.SupervisedInstance{ObjectMeta: like.ObjectMeta, Spec: v1alpha1.SupervisedInstanceSpec{
+		Pod: like.Spec.Pod, Endpoint: listing.Endpoint, Nacos: listing.Nacos, Weight: *cmp.Or(listing.Weight, new(1.0)),
+		WarmUp: listing.WarmUp, IgnoreReadinessGates: listing.IgnoreReadinessGates, Suspend: listing.Suspend,
+	}}, rejection
+}

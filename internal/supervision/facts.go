@@ -1,0 +1,128 @@
+// Package supervision has the rules for pods that register themselves, as pure functions: it does no I/O and
+// reads no clock.
+//
+// Nacos keeps a mark for an address, and lays it over whatever registers there. A pod is hidden by a mark that
+// says offline, and shown by one that does not. One rule outranks the rest: whatever fails, a ready pod must end
+// up no worse off than without us. So the app itself is never changed, a lost mark only shows the pod, and every
+// address that may have a mark stays in the status until that mark has expired.
+package supervision
+
+import (
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/pods"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
+)
+
+// Facts are all that is known of one supervised instance.
+type Facts struct {
+	Object *v1alpha1.SupervisedInstance
+	// Pod is nil once it is gone or has finished.
+	Pod  *pods.Pod
+	Node lifecycle.Node
+	// Entries has the facts of each entry in the object's status, and New the entries to add to those.
+	Entries []Entry
+	New     []v1alpha1.SupervisedEntry
+
+	// Read is when the last good read of Nacos's catalog began, or zero. Unread is why a later one failed.
+	Read   time.Time
+	Unread lifecycle.Cause
+	// Outage is when Nacos last failed to answer such a read.
+	Outage time.Time
+	// Awaited is true if the object's end holds up something else: its namespace's, or its successor for the same pod.
+	Awaited bool
+	// Denial is why the access rules forbid the application's entry, and Hold why nothing can be sent to Nacos.
+	Denial, Hold lifecycle.Cause
+	// Refusal is why Nacos can take no mark for a new entry, and LeftOut why an entry is not among the new.
+	Refusal, LeftOut lifecycle.Cause
+	// Failure is why the last request failed.
+	Failure lifecycle.Cause
+}
+
+// Entry is what is known of one stored entry.
+type Entry struct {
+	v1alpha1.SupervisedEntry
+	// Seen is what the catalog shows of the app's entry, or nil. StandIn is true while it shows one of ours.
+	Seen    *Sighting
+	StandIn bool
+	// Last is what this leader last sent for the address.
+	Last Write
+	// Denied is true if the access rules no longer allow the entry.
+	Denied    bool
+	Successor Successor
+	// Left is when the pod was first seen not to have the address any more, or zero while it has.
+	Left time.Time
+}
+
+// Successor says who else has an entry's address.
+type Successor uint8
+
+// The successors.
+const (
+	Nobody Successor = iota
+	// Stranger is a pod whose mark, if it needs one, has yet to be stored.
+	Stranger
+	// Heir is a pod whose own supervised instance has stored the address, and so answers for its mark.
+	Heir
+)
+
+// Address is a place in one Nacos namespace.
+type Address struct {
+	v1alpha1.EntryName
+	IP string
+}
+
+// AddressOf returns an entry's address.
+func AddressOf(entry v1alpha1.SupervisedEntry) Address { return Address{entry.EntryName, entry.IP} }
+
+// Addr returns the IP, which Spring writes in brackets. It is invalid for a host name.
+func (a Address) Addr() netip.Addr {
+	ip, _ := netip.ParseAddr(strings.Trim(a.IP, "[]"))
+	return ip.Unmap()
+}
+
+// Of reports whether an address is a pod's own. A hostNetwork pod shares its IP with all else on its node.
+func (a Address) Of(pod *pods.Pod) bool {
+	if ip := a.Addr(); pod == nil || pod.Finished || !ip.IsValid() || (ip != pod.IPv4 && ip != pod.IPv6) {
+		return false
+	}
+	return !pod.HostNetwork || slices.ContainsFunc(pod.Ports, func(port pods.Port) bool { return port.TCP && int32(port.Number) == a.Port })
+}
+
+// Sighting is an entry as Nacos's catalog shows it, with any mark laid over it.
+type Sighting struct {
+	Address
+	Weight           float64
+	Healthy, Offline bool
+	// Note is zero unless the mark is ours, or is an operator's edit of ours.
+	Note Note
+}
+
+// Write is a request for one address.
+type Write struct {
+	Action Action
+	// Weight goes into the mark. Intended is the weight that it would be if nobody had edited it.
+	Weight, Intended float64
+	// At is when the request ended.
+	At time.Time
+}
+
+// Action is what a request does to a mark.
+type Action uint8
+
+// The actions.
+const (
+	// None is for an address to which this leader has sent nothing.
+	None Action = iota
+	Hide
+	Show
+	// Release shows the address by a mark that no longer has our note, and Expire then starts that mark's timer.
+	Release
+	Expire
+	// Unknown is for a request that failed, and that Nacos may have applied all the same.
+	Unknown
+)
