@@ -224,7 +224,7 @@ func TestInitSaysWhyItCannotTakeOverAnEntry(t *testing.T) {
 	s.nacos.Add(neighbour)
 	s.replica(s.app("apps/v1", "DaemonSet", "agent", probed), neighbour.IP, func(pod *corev1.Pod) { pod.Spec.HostNetwork = true })
 
-	specs := s.wantPolicies(s.run("init", "--all", "--nacos-url", s.nacos.URL).want(t, plugin.ExitYes,
+	specs := s.wantPolicies(s.run("init", "--all", "--self-registration", "Replace", "--nacos-url", s.nacos.URL).want(t, plugin.ExitYes,
 		"Skipped deployment/offline: its pods are offline",
 		"Skipped deployment/dubbo: its pods are listed as providers:Orders::",
 		"deployment/mixed: Left alone, because Spring Cloud did not register it: providers:Mixed::",

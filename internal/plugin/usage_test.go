@@ -44,7 +44,7 @@ func TestCompletion(t *testing.T) {
 		"status --context ":         "envtest",
 		"init d":                    "daemonset/ deployment/",
 		"init deploy/":              "deploy/orders",
-		"init --self-registration ": "None Replace",
+		"init --self-registration ": "None Replace Supervise",
 		"init deploy/a --recovery ": "Automatic Manual",
 	} {
 		words := append([]string{"--kubeconfig", s.kubeconfig, "-n", s.Name}, strings.Split(line, " ")...)

@@ -76,21 +76,42 @@ func (s *Scope) Namespace(session *Session) (string, error) {
 
 // Registrations reads the registrations in the scope.
 func (s *Scope) Registrations(ctx context.Context, session *Session) ([]*v1alpha1.InstanceRegistration, error) {
+	namespace, keep, err := s.resolve(ctx, session)
+	if err != nil {
+		return nil, err
+	}
+	return session.Registrations(ctx, namespace, keep)
+}
+
+// Listings is [Scope.Registrations], with the supervised instances in their shape. One whose marks are about to
+// expire is left out.
+func (s *Scope) Listings(ctx context.Context, session *Session) ([]*v1alpha1.InstanceRegistration, error) {
+	namespace, keep, err := s.resolve(ctx, session)
+	if err != nil {
+		return nil, err
+	}
+	registrations, err := session.Registrations(ctx, namespace, keep)
+	if err != nil {
+		return nil, err
+	}
+	supervised, err := session.Supervised(ctx, namespace)
+	for i := range supervised {
+		if r := AsRegistration(&supervised[i]); r.DeletionTimestamp == nil && keep(r) {
+			registrations = append(registrations, r)
+		}
+	}
+	return registrations, err
+}
+
+func (s *Scope) resolve(ctx context.Context, session *Session) (namespace string, keep func(*v1alpha1.InstanceRegistration) bool, err error) {
 	selector, err := labels.Parse(s.Selector)
 	if err != nil {
-		return nil, fmt.Errorf("--selector is not a label selector such as app=orders: %w", err)
+		return "", nil, fmt.Errorf("--selector is not a label selector such as app=orders: %w", err)
 	}
-	namespace, err := s.Namespace(session)
-	if err != nil {
-		return nil, err
-	}
-	if selector.Empty() {
-		return session.Registrations(ctx, namespace, func(*v1alpha1.InstanceRegistration) bool { return true })
+	if namespace, err = s.Namespace(session); err != nil || selector.Empty() {
+		return namespace, func(*v1alpha1.InstanceRegistration) bool { return true }, err
 	}
 	pods, err := session.Names(ctx, PodKind, client.InNamespace(namespace), client.MatchingLabelsSelector{Selector: selector})
-	if err != nil {
-		return nil, err
-	}
 	selected := sets.New(pods...)
-	return session.Registrations(ctx, namespace, func(r *v1alpha1.InstanceRegistration) bool { return selected.Has(PodOf(r)) })
+	return namespace, func(r *v1alpha1.InstanceRegistration) bool { return selected.Has(PodOf(r)) }, err
 }

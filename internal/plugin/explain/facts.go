@@ -25,11 +25,13 @@ type facts struct {
 
 	// pod, node and namespace are nil when absent, and the last two also when hidden from the user.
 	// reduced is the pod as the controller sees it.
-	pod           *corev1.Pod
-	reduced       *pods.Pod
-	node          *corev1.Node
-	namespace     *corev1.Namespace
+	pod       *corev1.Pod
+	reduced   *pods.Pod
+	node      *corev1.Node
+	namespace *corev1.Namespace
+	// registrations also stand for the supervised instances.
 	registrations []*v1alpha1.InstanceRegistration
+	supervised    []*v1alpha1.SupervisedInstance
 	policies      []v1alpha1.RegistrationPolicy
 	servers       []v1alpha1.NacosServer
 	controller    liveness.Controller
@@ -62,6 +64,13 @@ func (f *facts) read(ctx context.Context, session *cli.Session) (err error) {
 	// The gate can stand in for registrations. Without either there is no answer.
 	if err != nil && (!f.registrationsHidden || f.pod == nil || !f.reduced.Gated) {
 		return err
+	}
+
+	if f.supervised, err = session.SupervisedOf(ctx, f.key, uid); err != nil {
+		return err
+	}
+	for _, object := range f.supervised {
+		f.registrations = append(f.registrations, cli.AsRegistration(object))
 	}
 
 	var policiesErr, serversErr, namespaceErr, nodeErr error

@@ -77,6 +77,8 @@ func (f *facts) listedFix(reason string) string {
 		return "Put the instance online in the Nacos console."
 	case v1alpha1.ReasonEdited:
 		return "Undo the edit in the Nacos console, and make it in the policy or the registration."
+	case v1alpha1.ReasonEntryNotFound:
+		return "Check that the app is connected to Nacos: " + f.kubectl(f.key.Namespace, "logs", f.key.Name)
 	case v1alpha1.ReasonDuplicate:
 		return "Turn off the app's own registration, and restart the pod."
 	default:

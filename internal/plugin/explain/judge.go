@@ -21,7 +21,12 @@ func (f *facts) judge() *Report {
 	}
 
 	for _, r := range f.registrations {
-		report.Listings = append(report.Listings, f.listingOf(r, report.Links))
+		if !cli.IsSupervised(r) {
+			report.Listings = append(report.Listings, f.listingOf(r, report.Links))
+		}
+	}
+	for _, object := range f.supervised {
+		report.Listings = append(report.Listings, f.supervisedListing(object, report.Links))
 	}
 	for _, policy := range f.selecting() {
 		if !f.registrationsHidden && f.covering(policy) == nil {
@@ -65,11 +70,13 @@ func (f *facts) verdict(listings []Listing, stopped bool) (listed bool, words st
 	}
 	gateSaysSo := f.registrationsHidden && slices.Contains([]string{v1alpha1.GateRegistered, v1alpha1.GatePolicyRegistered}, f.gate().Reason)
 	switch {
+	case stopped && count > 0 && len(f.supervised) == len(listings):
+		return true, "was listed in Nacos when the controller last reported, and nothing hides it while no controller runs"
 	case stopped && (count > 0 || gateSaysSo):
 		return false, "may no longer be listed in Nacos: it was registered, but no controller sends its heartbeats"
 	case gateSaysSo:
 		return true, "is listed in Nacos, going by its readiness gate"
-	case f.registersItself():
+	case f.registersItself(), slices.ContainsFunc(f.supervised, func(s *v1alpha1.SupervisedInstance) bool { return s.Status.Phase == v1alpha1.VisibilityUnsupervised }):
 		return false, "registers itself, so the controller does not know whether Nacos lists it"
 	case count > 0 && count == len(listings):
 		return true, "is listed in Nacos"

@@ -43,13 +43,14 @@ type Link struct {
 
 // Listing is the part of the chain that each of a pod's registrations has for itself.
 type Listing struct {
-	// Registration is empty while the policy has yet to make one, and Policy for a hand-written one.
-	Registration string               `json:"registration,omitempty"`
-	Policy       string               `json:"policy,omitempty"`
-	Nacos        v1alpha1.NacosTarget `json:"nacos"`
-	Phase        v1alpha1.Phase       `json:"phase,omitempty"`
-	Listed       bool                 `json:"listed"`
-	Links        []Link               `json:"links"`
+	// Registration is empty while the policy has yet to make one, or makes a supervised instance. Policy is empty for a hand-written one.
+	Registration       string               `json:"registration,omitempty"`
+	SupervisedInstance string               `json:"supervisedInstance,omitempty"`
+	Policy             string               `json:"policy,omitempty"`
+	Nacos              v1alpha1.NacosTarget `json:"nacos"`
+	Phase              v1alpha1.Phase       `json:"phase,omitempty"`
+	Listed             bool                 `json:"listed"`
+	Links              []Link               `json:"links"`
 }
 
 // Report is the whole answer, and the schema of -o json.

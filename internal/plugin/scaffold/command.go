@@ -80,8 +80,8 @@ func (o *options) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&o.target.Cluster, "nacos-cluster", "", "The Nacos cluster. Defaults to the app's setting, else DEFAULT.")
 	flags.StringVar(&o.target.Namespace, "nacos-namespace", "", "The ID of the Nacos namespace. Defaults to the app's setting, else public.")
 	flags.StringVar(&o.target.Server, "nacos-server", "", "The NacosServer. Defaults to the one named default.")
-	cli.AddChoice(cmd, &o.selfRegistration, "self-registration", "", "What to do about an app that registers itself. Defaults to Replace for Spring Cloud.",
-		v1alpha1.SelfRegistrationNone, v1alpha1.SelfRegistrationReplace)
+	cli.AddChoice(cmd, &o.selfRegistration, "self-registration", "", "What to do about an app that registers itself. Defaults to Replace for Spring Cloud, and to Supervise for any other.",
+		v1alpha1.SelfRegistrationNone, v1alpha1.SelfRegistrationReplace, v1alpha1.SelfRegistrationSupervise)
 	cli.AddChoice(cmd, &o.recovery, "recovery", "", "Who starts a new lifecycle after a lease ends.", v1alpha1.RecoveryAutomatic, v1alpha1.RecoveryManual)
 	cli.AddChoice(cmd, &o.onLeaseLoss, "on-lease-loss", "", "What a failure of Nacos does to a ready pod.", v1alpha1.KeepServing, v1alpha1.MarkUnready)
 	o.format.AddFlag(cmd, cli.JSON, cli.YAML)

@@ -13,7 +13,7 @@ import (
 
 // guess drafts a policy from the flags, else the workload's settings, else the defaults.
 func (o *options) guess(w *workload) ([]draft, error) {
-	s := w.settings
+	s := w.settings.asSprings()
 	wantedPort := cmp.Or(o.port, s.get(discovery+"port", "server.port"))
 	port, err := choosePort(wantedPort, cli.Ports(&w.template.Spec))
 	if err != nil {
@@ -49,7 +49,9 @@ func (o *options) guess(w *workload) ([]draft, error) {
 	}
 	d.Nacos.Service = cmp.Or(d.Nacos.Service, w.name)
 	if o.selfRegistration == "" {
-		if s.registersItself() {
+		if w.settings.isDubbo() {
+			d.selfRegistration = v1alpha1.SelfRegistrationSupervise
+		} else if s.registersItself() {
 			d.selfRegistration = v1alpha1.SelfRegistrationReplace
 		}
 		guessed = append(guessed, "selfRegistration "+string(cmp.Or(d.selfRegistration, v1alpha1.SelfRegistrationNone)))

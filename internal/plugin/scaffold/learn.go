@@ -16,7 +16,7 @@ import (
 	"nacos-registrar.dev/nacos-registrar/internal/plugin/cli"
 )
 
-// learn drafts one policy for each place at which Spring Cloud lists the workload's pods.
+// learn drafts one policy for each place at which Spring Cloud lists the workload's pods, or one that supervises them.
 func (o *options) learn(w *workload, d *directory, pods []corev1.Pod) ([]draft, error) {
 	running := runningPods(w, pods)
 	if len(running) == 0 {
@@ -47,6 +47,9 @@ func (o *options) learn(w *workload, d *directory, pods []corev1.Pod) ([]draft, 
 	for _, s := range chosen {
 		byPlace[s.place()] = append(byPlace[s.place()], s)
 	}
+	if o.supervises(seen) {
+		return []draft{superviseAt(w, byPlace)}, nil
+	}
 	var drafts []draft
 	for _, at := range slices.SortedFunc(maps.Keys(byPlace), func(a, b place) int { return cmp.Compare(a.String(), b.String()) }) {
 		if countPods(byPlace[at]) < countPods(chosen) {
@@ -59,6 +62,10 @@ func (o *options) learn(w *workload, d *directory, pods []corev1.Pod) ([]draft, 
 
 // choose keeps the entries that a policy can take over, or says why none is left.
 func (o *options) choose(w *workload, seen []sighting) ([]sighting, error) {
+	supervised, leftOut := o.supervises(seen), "The flags leave out %s. Replace turns that registration off too, so it needs a policy of its own."
+	if supervised {
+		leftOut = ""
+	}
 	for _, filter := range []struct {
 		drops func(sighting) bool
 		// The formats take the places that were dropped: whenAll if nothing is left, else whenSome.
@@ -71,14 +78,14 @@ func (o *options) choose(w *workload, seen []sighting) ([]sighting, error) {
 			whenSome: "Ignored the entries that are offline or unhealthy in %s.",
 		},
 		{
-			drops:    func(s sighting) bool { return !s.isSprings() },
-			whenAll:  "its pods are listed as %s by something other than Spring Cloud, such as Dubbo, whose registration a policy cannot turn off",
+			drops:    func(s sighting) bool { return !s.isSprings() && !supervised },
+			whenAll:  "its pods are listed as %s by something other than Spring Cloud, such as Dubbo, whose registration a policy cannot turn off: leave out --self-registration",
 			whenSome: "Left alone, because Spring Cloud did not register it: %s.",
 		},
 		{
 			drops:    func(s sighting) bool { return !o.wants(s) },
 			whenAll:  "its pods are listed only as %s: correct or leave out --service, --group, --nacos-cluster and --port",
-			whenSome: "The flags leave out %s. Replace turns that registration off too, so it needs a policy of its own.",
+			whenSome: leftOut,
 		},
 	} {
 		kept := slices.DeleteFunc(slices.Clone(seen), filter.drops)

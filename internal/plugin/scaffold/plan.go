@@ -81,7 +81,8 @@ func (p *plan) readWorkloads(ctx context.Context, arg string) (err error) {
 }
 
 func isMigrated(policy *v1alpha1.RegistrationPolicy) bool {
-	return policy.Spec.SelfRegistration.RegistersItself() && policy.Status.Registered > 0
+	choice := policy.Spec.SelfRegistration
+	return (choice.RegistersItself() || choice == v1alpha1.SelfRegistrationSupervise) && policy.Status.Registered > 0
 }
 
 func (w *workload) isInfrastructure() bool {

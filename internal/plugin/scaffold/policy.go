@@ -49,7 +49,9 @@ func freeName(w *workload, taken sets.Set[types.NamespacedName]) types.Namespace
 
 func (o *options) policyFor(w *workload, d draft, key types.NamespacedName) v1alpha1.RegistrationPolicy {
 	d.Nacos.Server, d.OnLeaseLoss = o.target.Server, o.onLeaseLoss
-	if w.settings.isOff(discovery + "ephemeral") {
+	if d.selfRegistration == v1alpha1.SelfRegistrationSupervise {
+		d.OnLeaseLoss, d.Metadata = "", nil // The app holds its own entries.
+	} else if w.settings.isOff(discovery + "ephemeral") {
 		d.Mode = v1alpha1.ModePersistent
 	}
 	return v1alpha1.RegistrationPolicy{

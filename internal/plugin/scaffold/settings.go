@@ -19,10 +19,10 @@ type settings struct {
 	metadata map[string]string
 }
 
-// settingsOf reads the first container that has any Spring property.
+// settingsOf reads the first container that has any Spring or Dubbo property.
 func settingsOf(pod *corev1.PodSpec, dataOf configMaps) settings {
 	for i := range pod.Containers {
-		if s := containerSettings(&pod.Containers[i], dataOf); s.mention("spring.") {
+		if s := containerSettings(&pod.Containers[i], dataOf); s.mention("spring.") || s.mention("dubbo.") {
 			return s
 		}
 	}

@@ -46,7 +46,7 @@ func NewCommand(session *cli.Session) *cobra.Command {
 }
 
 func read(ctx context.Context, session *cli.Session, scope *cli.Scope) (*Report, error) {
-	registrations, err := scope.Registrations(ctx, session)
+	registrations, err := scope.Listings(ctx, session)
 	if err != nil {
 		return nil, err
 	}

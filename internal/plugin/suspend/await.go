@@ -70,8 +70,10 @@ func (c *change) obstacle() string {
 		switch {
 		case r.Spec.Suspend != c.suspend || !cli.Observed(r):
 			return "the controller has not acted"
-		case c.suspend && lifecycle.Claim(&r.Status) != nil:
+		case c.suspend && !cli.IsSupervised(r) && lifecycle.Claim(&r.Status) != nil:
 			return "it is still registered"
+		case c.suspend && cli.IsSupervised(r) && r.Status.Instance != nil:
+			return "it is not hidden"
 		case !c.suspend && !registered:
 			return "it is not registered (" + cli.Ready(r).Reason + ")"
 		}

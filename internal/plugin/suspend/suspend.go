@@ -87,6 +87,13 @@ func (c *change) read(ctx context.Context) (err error) {
 	if c.registrations, err = c.session.RegistrationsOf(ctx, c.key, c.pod.UID); err != nil {
 		return err
 	}
+	supervised, err := c.session.SupervisedOf(ctx, c.key, c.pod.UID)
+	if err != nil {
+		return err
+	}
+	for _, object := range supervised {
+		c.registrations = append(c.registrations, cli.AsRegistration(object))
+	}
 	c.registrations = slices.DeleteFunc(c.registrations, func(r *v1alpha1.InstanceRegistration) bool { return r.DeletionTimestamp != nil })
 	if len(c.registrations) == 0 {
 		return fmt.Errorf("no registration names pod %s: see %s", c.key, c.hint("explain"))

@@ -1,0 +1,63 @@
+package scaffold
+
+import (
+	"cmp"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+)
+
+// supervises reports whether entries call for Supervise: only Spring Cloud's registration can be turned off.
+func (o *options) supervises(seen []sighting) bool {
+	unknown := slices.ContainsFunc(seen, func(s sighting) bool { return !s.isSprings() && !s.isOurs() && s.isCallable() })
+	return o.selfRegistration == v1alpha1.SelfRegistrationSupervise || (o.selfRegistration == "" && unknown)
+}
+
+// superviseAt drafts the one policy that an app needs, however many entries it has. That names the entry which
+// the most pods have, and which the next release is least likely to drop.
+func superviseAt(w *workload, byPlace map[place][]sighting) draft {
+	rank := func(at place) int {
+		switch {
+		case byPlace[at][0].isSprings():
+			return 0
+		case !strings.HasPrefix(at.Name, "providers:"):
+			return 1
+		default:
+			return 2
+		}
+	}
+	chosen := slices.MinFunc(slices.Collect(maps.Keys(byPlace)), func(a, b place) int {
+		return cmp.Or(countPods(byPlace[b])-countPods(byPlace[a]), rank(a)-rank(b), cmp.Compare(a.String(), b.String()))
+	})
+	seen := slices.Clone(byPlace[chosen])
+	for i := range seen {
+		seen[i].Metadata = nil // The app goes on publishing it.
+	}
+	w.notef("It goes on registering itself, under Supervise. Its gate waits for %s, and its other entries are found.", chosen)
+	return draftAt(w, chosen, seen, v1alpha1.SelfRegistrationSupervise)
+}
+
+// isDubbo is a guess: a consumer has a registry too.
+func (s settings) isDubbo() bool {
+	return (s.mention("dubbo.protocol") || s.mention("dubbo.registry")) && !s.isOff("dubbo.registry.register")
+}
+
+// asSprings gives a Dubbo app's settings the names of Spring Cloud's, unless it has those too.
+func (s settings) asSprings() settings {
+	if !s.isDubbo() || s.registersItself() {
+		return s
+	}
+	registry := url.Values{}
+	if address, err := url.Parse(s.get("dubbo.registry.address")); err == nil {
+		registry = address.Query()
+	}
+	return settings{values: map[string]string{
+		relaxed(discovery + "namespace"): cmp.Or(s.get("dubbo.registry.parameters.namespace"), registry.Get("namespace")),
+		relaxed(discovery + "group"):     cmp.Or(s.get("dubbo.registry.group"), registry.Get("group")),
+		relaxed(discovery + "service"):   s.get("dubbo.application.name", "spring.application.name"),
+		relaxed(discovery + "port"):      s.get("dubbo.protocol.port"),
+	}}
+}
