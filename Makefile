@@ -92,3 +92,7 @@ soak: build ## Churn 1,000 pods on real Nacos for ten minutes, killing the leade
 .PHONY: spring
 spring: ## Count a stock Spring Cloud caller's failed requests over rollouts and a Nacos restart.
 	VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' hack/spring
+
+.PHONY: dubbo
+dubbo: ## Count a stock Dubbo consumer's failed calls over a rollout and a failing probe.
+	VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' hack/dubbo

@@ -57,3 +57,29 @@ func TestGate(t *testing.T) {
 		}
 	}
 }
+
+func TestGateOfASupervisedPod(t *testing.T) {
+	type phases = []v1alpha1.Visibility
+	var (
+		open, closed  = Verdict{true, v1alpha1.GatePolicyRegistered}, Verdict{false, v1alpha1.GatePolicyNotRegistered}
+		unset, asItIs Verdict
+	)
+	for name, test := range map[string]struct {
+		was    Verdict
+		phases phases
+		want   Verdict
+	}{
+		"Waiting":                             {unset, phases{"Waiting"}, closed},
+		"Shown":                               {closed, phases{"Shown"}, open},
+		"Hidden":                              {open, phases{"Hidden"}, closed},
+		"Waiting closes no open gate":         {open, phases{"Waiting"}, asItIs},
+		"it opens only for all":               {closed, phases{"Shown", "Waiting"}, closed},
+		"Unsupervised holds nothing back":     {closed, phases{"Unsupervised"}, Released},
+		"and leaves the gate to all the rest": {closed, phases{"Unsupervised", "Hidden"}, closed},
+	} {
+		pod := &pods.Pod{Facts: pods.Facts{GateOpen: test.was.Open, GateReason: test.was.Reason}}
+		if got := Gate(pod, nil, 0, test.phases...); got != test.want {
+			t.Errorf("%s: got %v, want %v", name, got, test.want)
+		}
+	}
+}

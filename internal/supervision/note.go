@@ -2,6 +2,7 @@ package supervision
 
 import (
 	"fmt"
+	"math"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -25,7 +26,7 @@ type Note struct {
 func ParseNote(text string) Note {
 	var note Note
 	var state string
-	if _, err := fmt.Sscan(strings.ReplaceAll(text, "/", " "), &note.Installation, &note.Pod, &state, &note.Weight); err != nil {
+	if _, err := fmt.Sscan(strings.ReplaceAll(text, "/", " "), &note.Installation, &note.Pod, &state, &note.Weight); err != nil || math.IsNaN(note.Weight) {
 		return Note{}
 	}
 	note.Hidden = state == "hidden"

@@ -1,0 +1,5 @@
+package example;
+
+public interface Prices {
+    int cents(String item);
+}

@@ -1,0 +1,5 @@
+package example;
+
+public interface Stock {
+    int count(String item);
+}
