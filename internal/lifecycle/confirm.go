@@ -40,12 +40,14 @@ func (d *Decision) confirm(f Facts, now time.Time) {
 	}
 }
 
-// HeadStartLimit is not zero while a policy is replacing pods that register themselves. Such a pod has no
+// HeadStartLimit is not zero while a policy has pods from before it that register themselves. Such a pod has no
 // drain, and stops as soon as its successor is Ready. An app lists itself while it starts, so callers' caches
 // would by then have had the successor for a while. We list it later, and so must hold its gate for as long
 // as it took to start, or that first rollout would lose more requests than one without us.
 func HeadStartLimit(policy *v1alpha1.RegistrationPolicy) time.Duration {
-	if policy.Spec.SelfRegistration != v1alpha1.SelfRegistrationReplace || policy.Status.SelfRegistered == 0 || policy.Spec.Drain == nil {
+	choice, status := policy.Spec.SelfRegistration, &policy.Status
+	moving := (choice == v1alpha1.SelfRegistrationReplace && status.SelfRegistered > 0) || (choice == v1alpha1.SelfRegistrationSupervise && status.WithoutGate > 0)
+	if !moving || policy.Spec.Drain == nil {
 		return 0
 	}
 	return policy.Spec.Drain.Duration

@@ -28,6 +28,9 @@ type Facts struct {
 	Entries []Entry
 	New     []v1alpha1.SupervisedEntry
 
+	// MaxHeadStart is what [lifecycle.HeadStartLimit] makes of the policy.
+	MaxHeadStart time.Duration
+
 	// Read is when the last good read of Nacos's catalog began, or zero. Unread is why a later one failed.
 	Read   time.Time
 	Unread lifecycle.Cause

@@ -25,6 +25,7 @@ const (
 var (
 	shown      = lifecycle.Because(v1alpha1.ReasonShown, "The pod serves, and its entries are not hidden.")
 	showing    = lifecycle.Because(v1alpha1.ReasonShowing, "The pod serves, and Nacos has yet to show its entries.")
+	headStart  = lifecycle.Because(v1alpha1.ReasonShowing, "The pod is shown. Its gate waits until callers know it, because the pods that it replaces have no drain.")
 	listed     = lifecycle.Because(v1alpha1.ReasonListed, "Nacos shows every entry as it should.")
 	supervised = lifecycle.Because(v1alpha1.ReasonSupervised, "Every entry that the pod registers is supervised.")
 )
@@ -75,6 +76,11 @@ func (j *judge) reportServing(stuck lifecycle.Cause) {
 		}
 	}
 	obstacle := j.obstacle()
+	if first := j.Status.ShownAt == nil && j.Pod.Gated && !j.Pod.GateOpen; first && !obstacle.Present() &&
+		j.wait(since.Add(min(since.Sub(j.Object.CreationTimestamp.Time), j.MaxHeadStart))) {
+		j.enter(v1alpha1.VisibilityWaiting, headStart)
+		return
+	}
 	switch {
 	case j.Status.Phase == v1alpha1.VisibilityShown, !obstacle.Present():
 		if j.Status.ShownAt == nil {

@@ -23,10 +23,11 @@ import (
 type Pass struct {
 	supervision.Facts
 	*Supervisor
-	instance  *instance
-	route     route
-	view      view
-	namespace corev1.Namespace
+	instance   *instance
+	route      route
+	view       view
+	namespace  corev1.Namespace
+	remembered []v1alpha1.EntryName
 }
 
 // route is the way to a NacosServer. Its server is nil if that does not exist.
@@ -73,6 +74,9 @@ func (s *Supervisor) Gather(ctx context.Context, object *v1alpha1.SupervisedInst
 	}
 	p.Object, p.Hold, p.Failure = object, p.route.hold, p.instance.failure
 	p.Denial = lifecycle.CheckAccess(p.route.server, object.Namespace, p.namespace.Labels, object.Spec.Nacos)
+	if owner := s.Policies.Get(types.NamespacedName{Namespace: object.Namespace, Name: object.Policy()}); owner != nil {
+		p.remembered, p.MaxHeadStart = owner.Status.SupervisedEntries, lifecycle.HeadStartLimit(owner)
+	}
 	ips := ipsOf(object.Status.Entries)
 	if pod := s.Policies.Pods.Get(kube.PodOf(object)); pod != nil && pod.UID == object.Spec.Pod.UID && !pod.Finished {
 		p.Pod, p.Node, ips = pod, s.Nodes.State(pod.Node), ipsOf(object.Status.Entries, pod.IPv4, pod.IPv6)
@@ -149,12 +153,8 @@ func (p *Pass) Discover(ctx context.Context) {
 	if p.Pod == nil || p.Denial.Present() || p.route.server == nil {
 		return
 	}
-	var remembered []v1alpha1.EntryName
-	if owner := p.Policies.Get(types.NamespacedName{Namespace: p.Object.Namespace, Name: p.Object.Policy()}); owner != nil {
-		remembered = owner.Status.SupervisedEntries
-	}
 	stored := len(p.Object.Status.Entries)
-	for _, entry := range supervision.Discover(p.Object, p.Pod, slices.Concat(p.view.byIP[p.Pod.IPv4], p.view.byIP[p.Pod.IPv6]), remembered) {
+	for _, entry := range supervision.Discover(p.Object, p.Pod, slices.Concat(p.view.byIP[p.Pod.IPv4], p.view.byIP[p.Pod.IPv6]), p.remembered) {
 		if why := p.leaveOut(entry, stored+len(p.New)); why.Present() {
 			p.LeftOut = cmp.Or(p.LeftOut, why)
 			continue

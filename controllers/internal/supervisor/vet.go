@@ -29,7 +29,7 @@ var noMarks = lifecycle.Because(v1alpha1.ReasonMarksUnsupported,
 // Vet returns why no mark may be written in a service, or no cause. An error means that Nacos did not say.
 func (s *Supervisor) Vet(ctx context.Context, connection *server.Connection, service nacos.Service) (lifecycle.Cause, error) {
 	client, settings := connection.Client(), connection.Settings()
-	namespace, err := s.remembered(settings, nacos.Service{Namespace: service.Namespace}, func() (verdict, error) {
+	namespace, err := s.verdictOn(settings, nacos.Service{Namespace: service.Namespace}, func() (verdict, error) {
 		support, err := client.MarkSupport(ctx)
 		if err == nil && support != nacos.NoMarks {
 			_, err = client.Catalog(ctx, service.Namespace)
@@ -42,7 +42,7 @@ func (s *Supervisor) Vet(ctx context.Context, connection *server.Connection, ser
 	if err != nil || namespace.refusal.Present() {
 		return namespace.refusal, err
 	}
-	own, err := s.remembered(settings, service, func() (verdict, error) {
+	own, err := s.verdictOn(settings, service, func() (verdict, error) {
 		if err := client.MayWrite(ctx, service); err != nil || namespace.support != nacos.MarksEraseSettings {
 			return verdict{}, err
 		}
@@ -56,7 +56,8 @@ func (s *Supervisor) Vet(ctx context.Context, connection *server.Connection, ser
 	return own.refusal, err
 }
 
-func (s *Supervisor) remembered(settings server.Settings, service nacos.Service, ask func() (verdict, error)) (verdict, error) {
+// verdictOn asks Nacos only if there is no recent answer.
+func (s *Supervisor) verdictOn(settings server.Settings, service nacos.Service, ask func() (verdict, error)) (verdict, error) {
 	key := struct {
 		server.Settings
 		nacos.Service
