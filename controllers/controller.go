@@ -90,6 +90,7 @@ func newController(w world, options Options) *controller {
 	wake := func(registration key) { c.registrations.add(request(registration)) }
 	c.statusWrites.Places, c.statusWrites.Wake = 8, func(req ctrl.Request) { c.registrations.add(req) }
 	c.servers = &server.Pool{Secrets: server.Secrets{Reader: w.client, Namespace: options.Namespace}, Transport: w.transport, OnProbe: c.serverProbed}
+	c.servers.OnMembers = func(id server.ID) { c.connections.add(request(key{Name: id.Name})) }
 	c.connector = &server.Connector{Cache: w.client, Pool: c.servers, OnConnect: c.serverConnected}
 	c.ledger = &ledger.Ledger{
 		Live: w.live, Writer: w.client, Namespace: options.Namespace, Servers: c.servers,
@@ -151,7 +152,7 @@ func (c *controller) serverProbed(id server.ID, changed bool) {
 	c.catalogs.add(c.supervisor.Scopes(id.Name)...)
 	c.ledgerChanged(true)
 	for _, service := range c.auditor.Following() {
-		if service.Server == id {
+		if c.servers.Same(service.Server, id) {
 			c.auditSoon(service)
 		}
 	}

@@ -19,7 +19,6 @@ import (
 
 	"nacos-registrar.dev/nacos-registrar/controllers/leader"
 	"nacos-registrar.dev/nacos-registrar/controllers/pods"
-	"nacos-registrar.dev/nacos-registrar/pkg/nacos/nacostest"
 )
 
 const modelInstallation = "model"
@@ -56,7 +55,7 @@ type replica struct {
 	silentSince atomic.Pointer[time.Time]
 }
 
-func startReplica(api *fakeAPI, nacos *nacostest.Server) (*replica, error) {
+func startReplica(api *fakeAPI, nacos interface{ Transport() http.RoundTripper }) (*replica, error) {
 	r := &replica{api: api, manager: newFakeManager(), network: nacos.Transport(), due: map[string][]chan struct{}{}, passes: map[string]int{}}
 	options := DefaultOptions()
 	options.Namespace, options.InstallationID, options.AuditInterval = "home", modelInstallation, 20*time.Second

@@ -56,7 +56,8 @@ func (c *controller) beatForOthers(ctx context.Context) int {
 		c.ledger.Reset()
 	} else if len(due) > 0 {
 		for _, object := range c.allServers() {
-			if settings, invalid := server.SettingsOf(&object); !invalid.Present() && c.servers.Get(settings.ID) == nil {
+			settings, invalid := server.SettingsOf(&object)
+			if !invalid.Present() && (c.servers.Get(settings.ID) == nil || c.servers.Current(settings.ID) != settings.ID) {
 				_, _ = c.servers.Connect(ctx, settings) // It is tried again in a second.
 			}
 		}

@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"net/http"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,17 +19,22 @@ type story struct {
 	*replica
 	t     *testing.T
 	nacos *nacostest.Server
+	// hosts is the network, in which nacos.invalid is nacos.
+	hosts nacostest.Hosts
 }
+
+func (s *story) Transport() http.RoundTripper { return &s.hosts }
 
 func tell(t *testing.T, name string, script func(*story), options ...nacostest.Option) {
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			s := &story{t: t, nacos: nacostest.New(options...)}
 			defer s.nacos.Close()
+			s.hosts.Set("nacos.invalid", s.nacos.Transport())
 			api := newFakeAPI()
 			must(t, api.create(testenv.NewServer("default", s.nacos.URL)))
 			var err error
-			s.replica, err = startReplica(api, s.nacos)
+			s.replica, err = startReplica(api, s)
 			must(t, err)
 			defer func() { s.nacos.ClearFaults(); s.stop() }()
 			s.pass(time.Second)
@@ -54,7 +60,7 @@ func (s *story) crash(meanwhile func()) {
 	s.stop()
 	meanwhile()
 	var err error
-	s.replica, err = startReplica(s.api, s.nacos)
+	s.replica, err = startReplica(s.api, s)
 	must(s.t, err)
 }
 

@@ -172,17 +172,17 @@ func (c *controller) review() {
 	c.auditSoon(c.auditor.Review()...)
 	// The pool is read first, so that a server created meanwhile is not taken for one that is gone.
 	connections := c.servers.All()
-	needed, named := map[server.ID]bool{}, map[string]bool{}
+	needed, named := map[*server.Connection]bool{}, map[string]bool{}
 	for _, service := range c.auditor.Following() {
-		needed[service.Server] = true
+		needed[c.servers.Get(service.Server)] = true
 	}
 	for _, object := range c.allServers() {
 		settings, _ := server.SettingsOf(&object)
-		needed[settings.ID], named[object.Name] = true, true
+		needed[c.servers.Get(settings.ID)], named[object.Name] = true, true
 	}
 	for _, connection := range connections {
 		// The marks on a server whose NacosServer was deleted must still be undone.
-		if id := connection.Settings().ID; !needed[id] && (named[id.Name] || len(c.supervisor.Scopes(id.Name)) == 0) {
+		if id := connection.Settings().ID; !needed[connection] && (named[id.Name] || len(c.supervisor.Scopes(id.Name)) == 0) {
 			c.servers.Drop(id)
 		}
 	}

@@ -149,7 +149,7 @@ type Instance struct {
 	// +required
 	Address string `json:"address"`
 
-	// ServerURL is the Nacos that holds the entry, which later edits to the NacosServer do not change.
+	// ServerURL is the Nacos that holds the entry. It follows edits to that cluster's members, and no others.
 	// +required
 	ServerURL string `json:"serverURL"`
 

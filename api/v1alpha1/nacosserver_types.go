@@ -13,6 +13,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].reason`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Unhealthy",type=string,priority=1,JSONPath=`.status.members[?(@.healthy==false)].url`
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 type NacosServer struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -27,10 +28,10 @@ type NacosServer struct {
 // NacosServerSpec describes the connection to one Nacos.
 type NacosServerSpec struct {
 	// URL is Nacos's HTTP address. With no scheme it is http (https if tls is set), and with no path /nacos.
-	// It can also list the members of one cluster, with commas between them.
-	// A live lease keeps the URL that it was registered at.
+	// It can also list the members of one cluster, as server-addr does. An edit that keeps at least one
+	// member is the same server. After any other, a live lease keeps the URL that it was registered at.
 	// +kubebuilder:validation:MaxLength=512
-	// +kubebuilder:validation:XValidation:rule=`self.matches(r'^(\s*((?i:https?)://)?([A-Za-z0-9_]([A-Za-z0-9._-]*)|\[[0-9A-Fa-f:.]+\])(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?(/[A-Za-z0-9._~/-]*)?\s*(,\s*|$))+$')`,message="must be an address such as http://nacos.nacos:8848, or several with commas between them, with no query and no password (put credentials in auth.secretRef)"
+	// +kubebuilder:validation:XValidation:rule=`self.matches(r'^(\s*((?i:https?)://)?([A-Za-z0-9_]([A-Za-z0-9._-]*)|\[[0-9A-Fa-f:.]+\])(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?(/[A-Za-z0-9._~/-]*)?\s*([,;]\s*|$))+$')`,message="must be an address such as http://nacos.nacos:8848, or several with commas between them, with no query and no password (put credentials in auth.secretRef)"
 	// +required
 	URL string `json:"url"`
 
@@ -108,6 +109,11 @@ type NacosServerStatus struct {
 	// API is the API in use, V1 or V3, once known.
 	// +optional
 	API string `json:"api,omitempty"`
+	// Members has the health of each address in spec.url.
+	// +listType=map
+	// +listMapKey=url
+	// +optional
+	Members []MemberStatus `json:"members,omitempty"`
 	// Controller describes the controller that wrote this status.
 	// +optional
 	Controller ControllerInfo `json:"controller,omitzero"`
@@ -116,6 +122,18 @@ type NacosServerStatus struct {
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// MemberStatus is the health of one member of a Nacos cluster.
+type MemberStatus struct {
+	// +required
+	URL string `json:"url"`
+	// Healthy is true while the member answers its probes, and so gets requests.
+	// +required
+	Healthy bool `json:"healthy"`
+	// Message says why it is not healthy.
+	// +optional
+	Message string `json:"message,omitempty"`
 }
 
 // ControllerInfo lets tools find the controller without rights in its namespace.

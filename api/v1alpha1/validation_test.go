@@ -139,6 +139,7 @@ func TestInputIsTakenAsPeopleTypeIt(t *testing.T) {
 		{server, `url: "nacos.nacos:8848/"`},
 		{server, `url: "HTTPS://nacos.example.com/nacos/"`},
 		{server, `url: "http://[::1]:8848"`},
+		{server, `url: " b:8848 , a:8848;c:8848, "`},
 		{policy, `drain: 0s`},
 		{policy, `drain: 1m30s`},
 		{policy, `selector: {matchExpressions: [{key: app, operator: Exists}]}`},

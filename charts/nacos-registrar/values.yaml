@@ -1,6 +1,6 @@
 # The NacosServer named default. With no url the chart makes none, and you apply your own.
 nacos:
-  # Such as http://nacos.nacos:8848.
+  # Such as http://nacos.nacos:8848, or the members of a cluster: "nacos-0.nacos:8848,nacos-1.nacos:8848".
   url: ""
   # Auto, V1 or V3.
   api: Auto

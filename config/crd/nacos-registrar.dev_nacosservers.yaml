@@ -32,6 +32,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.members[?(@.healthy==false)].url
+      name: Unhealthy
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -192,15 +196,15 @@ spec:
               url:
                 description: |-
                   URL is Nacos's HTTP address. With no scheme it is http (https if tls is set), and with no path /nacos.
-                  It can also list the members of one cluster, with commas between them.
-                  A live lease keeps the URL that it was registered at.
+                  It can also list the members of one cluster, as server-addr does. An edit that keeps at least one
+                  member is the same server. After any other, a live lease keeps the URL that it was registered at.
                 maxLength: 512
                 type: string
                 x-kubernetes-validations:
                 - message: must be an address such as http://nacos.nacos:8848, or
                     several with commas between them, with no query and no password
                     (put credentials in auth.secretRef)
-                  rule: self.matches(r'^(\s*((?i:https?)://)?([A-Za-z0-9_]([A-Za-z0-9._-]*)|\[[0-9A-Fa-f:.]+\])(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?(/[A-Za-z0-9._~/-]*)?\s*(,\s*|$))+$')
+                  rule: self.matches(r'^(\s*((?i:https?)://)?([A-Za-z0-9_]([A-Za-z0-9._-]*)|\[[0-9A-Fa-f:.]+\])(:([1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]))?(/[A-Za-z0-9._~/-]*)?\s*([,;]\s*|$))+$')
             required:
             - url
             type: object
@@ -285,6 +289,29 @@ spec:
                   version:
                     type: string
                 type: object
+              members:
+                description: Members has the health of each address in spec.url.
+                items:
+                  description: MemberStatus is the health of one member of a Nacos
+                    cluster.
+                  properties:
+                    healthy:
+                      description: Healthy is true while the member answers its probes,
+                        and so gets requests.
+                      type: boolean
+                    message:
+                      description: Message says why it is not healthy.
+                      type: string
+                    url:
+                      type: string
+                  required:
+                  - healthy
+                  - url
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - url
+                x-kubernetes-list-type: map
               observedGeneration:
                 format: int64
                 type: integer

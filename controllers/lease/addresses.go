@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/server"
 	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
 )
@@ -51,7 +52,7 @@ func (k *Keeper) slotOf(entry *Entry) *slot {
 // inUse says who keeps a record from listing an entry here.
 func (s *slot) inUse(r *record, entry *Entry) lifecycle.Cause {
 	for _, holder := range s.holders {
-		if holder == r || (holder.held.Pod == entry.Pod && holder.held.Service.Server.URL != entry.Service.Server.URL) {
+		if holder == r || (holder.held.Pod == entry.Pod && !server.ShareMember(holder.held.Service.Server.URL, entry.Service.Server.URL)) {
 			continue
 		}
 		if holder.decision.Deregistering || holder.plan.Goal != lifecycle.List {

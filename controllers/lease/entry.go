@@ -104,7 +104,7 @@ func (e *Entry) StoredIn(status *v1alpha1.InstanceRegistrationStatus) bool {
 }
 
 func (e *Entry) is(stored *v1alpha1.Instance) bool {
-	return stored != nil && stored.ServerURL == e.Service.Server.URL && stored.Address == e.Address.String()
+	return stored != nil && server.ShareMember(stored.ServerURL, e.Service.Server.URL) && stored.Address == e.Address.String()
 }
 
 // Validate returns what the adapter would refuse.

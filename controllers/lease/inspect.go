@@ -35,7 +35,7 @@ func (k *Keeper) Holdings(service server.Service) []Holding {
 	var holdings []Holding
 	for _, s := range k.slots[nameOf(service.Service)] {
 		for _, r := range s.holders {
-			if r.live() && r.held.Service == service {
+			if r.live() && r.held.Service.Service == service.Service && k.Servers.Same(r.held.Service.Server, service.Server) {
 				holdings = append(holdings, Holding{Key: r.key, Entry: r.held, Since: r.leasedAt, Awaited: r.decision.AwaitList})
 			}
 		}
@@ -96,7 +96,7 @@ func (k *Keeper) Shared(service server.Service, namespace string) bool {
 	defer k.mu.Unlock()
 	for _, s := range k.slots[nameOf(service.Service)] {
 		for _, r := range s.holders {
-			if r.key.Namespace != namespace && r.held.Service.Server.URL == service.Server.URL {
+			if r.key.Namespace != namespace && server.ShareMember(r.held.Service.Server.URL, service.Server.URL) {
 				return true
 			}
 		}

@@ -144,6 +144,9 @@ func (k *Keeper) Observe(key types.NamespacedName, plan lifecycle.Plan, wanted *
 	if r.reply != nil {
 		f.Reply = k.collect(r)
 	}
+	if r.held != nil && wanted != nil && k.Servers.Same(r.held.Service.Server, wanted.Service.Server) {
+		r.held = r.held.on(wanted.Service.Server) // An edit of the members moves no entry.
+	}
 	if r.held != nil {
 		f.Held = k.describeHeld(r)
 	}
@@ -232,7 +235,7 @@ func (r *record) state() State {
 // ServerProbed wakes the registrations that wait for a server.
 func (k *Keeper) ServerProbed(id server.ID, changed bool) {
 	if changed || k.Servers.Get(id).Health().Ready() {
-		k.wakeIf(func(r *record) bool { return r.decision.AwaitProbe && (r.observed || r.server() == id) })
+		k.wakeIf(func(r *record) bool { return r.decision.AwaitProbe && (r.observed || k.Servers.Same(r.server(), id)) })
 	}
 }
 

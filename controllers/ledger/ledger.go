@@ -217,6 +217,7 @@ func (l *Ledger) Load(ctx context.Context) (*corev1.ConfigMap, error) {
 	if err != nil {
 		return nil, err
 	}
+	l.followMembers()
 	for _, recorded := range servers {
 		found, connection := l.merge(recorded), l.Servers.Get(recorded.ID)
 		// A connection that was made from a status alone lacks the Secrets that are recorded here.
@@ -232,11 +233,29 @@ func (l *Ledger) Load(ctx context.Context) (*corev1.ConfigMap, error) {
 	return stored, nil
 }
 
+// followMembers moves each line to the ID that its server has since its members were edited.
+func (l *Ledger) followMembers() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for service, known := range l.services {
+		moved := server.Service{Server: l.Servers.Current(service.Server), Service: service.Service}
+		if moved == service {
+			continue
+		}
+		delete(l.services, service)
+		if twin := l.services[moved]; twin != nil {
+			l.charge(twin.owner, -sizeOf(moved, twin.owner))
+			known.persistent, known.written, known.used = known.persistent || twin.persistent, known.written || twin.written, time.Now()
+		}
+		l.services[moved] = known
+	}
+}
+
 func (l *Ledger) merge(recorded serverRecord) (found []server.Service) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, entry := range recorded.Services {
-		service := entry.on(recorded.ID)
+		service := entry.on(l.Servers.Current(recorded.ID))
 		if l.removed[service] {
 			continue
 		}

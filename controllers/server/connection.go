@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -21,6 +22,7 @@ import (
 const (
 	healthyProbeInterval = 10 * time.Second
 	// failingProbeInterval leaves time to send the first registration within a second of Nacos's return.
+	// A list of members always has it, so that requests keep away from one that hangs within two seconds.
 	failingProbeInterval = 900 * time.Millisecond
 	// deniedProbeInterval is longer, so that a wrong password does not hammer a directory behind Nacos.
 	deniedProbeInterval = 5 * time.Second
@@ -55,6 +57,7 @@ type Connection struct {
 	// clients has a client for each spec.api that was ever set, because live leases keep theirs.
 	clients map[nacos.API]*nacos.Client
 	health  Health
+	members []v1alpha1.MemberStatus
 }
 
 // Client returns the client for new requests. A nil connection has none.
@@ -84,6 +87,16 @@ func (c *Connection) Health() Health {
 	return c.health
 }
 
+// Members returns what the last probe found of each member. It must not be changed.
+func (c *Connection) Members() []v1alpha1.MemberStatus {
+	if c == nil {
+		return nil
+	}
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return c.members
+}
+
 // Recheck asks a connection that seems healthy for a probe soon. One that fails is probed often anyway.
 func (c *Connection) Recheck() {
 	if c.Health().Ready() {
@@ -100,7 +113,7 @@ func signal(to chan<- struct{}) {
 
 // watch probes until the context ends. A probe does not wait for the one before, because a server that
 // hung may answer new requests long before the old ones time out.
-func (c *Connection) watch(ctx context.Context, probed func(changed bool)) {
+func (c *Connection) watch(ctx context.Context, probed func(changed, membersChanged bool)) {
 	var probes errgroup.Group
 	probes.SetLimit(maxProbes)
 	defer probes.Wait() //nolint:errcheck // A probe's failure is its result, not an error.
@@ -122,34 +135,48 @@ func (c *Connection) watch(ctx context.Context, probed func(changed bool)) {
 			case <-finished: // Its result may change the interval.
 			case <-c.recheck:
 				due = true
-			case <-time.After(c.Health().probeInterval() - time.Since(started)):
+			case <-time.After(c.probeInterval() - time.Since(started)):
 				due = true
 			}
 		}
 	}
 }
 
-func (c *Connection) probe(ctx context.Context, probed func(changed bool)) {
-	started := time.Now()
-	api, err := c.Client().Check(ctx)
+func (c *Connection) probe(ctx context.Context, probed func(changed, membersChanged bool)) {
+	started, client := time.Now(), c.Client()
+	api, err := client.Check(ctx)
 	c.mu.Lock()
-	before, cause := c.health, diagnose(c.settings, err)
+	before, cause, members := c.health, diagnose(c.settings, err), membersOf(client)
+	membersChanged := !slices.Equal(members, c.members)
 	current := ctx.Err() == nil && !started.Before(before.Probed)
 	if current {
-		c.health.Probed, c.health.API, c.health.Probe = started, api, cause
+		c.health.Probed, c.health.API, c.health.Probe, c.members = started, api, cause, members
 	}
 	c.mu.Unlock()
 	if current {
-		probed(before.Probed.IsZero() || before.Probe != cause || before.API != api)
+		probed(before.Probed.IsZero() || before.Probe != cause || before.API != api, membersChanged)
 	}
 }
 
-func (h Health) probeInterval() time.Duration {
-	switch {
+func membersOf(client *nacos.Client) (members []v1alpha1.MemberStatus) {
+	for _, member := range client.Members() {
+		status := v1alpha1.MemberStatus{URL: member.URL, Healthy: member.Err == nil}
+		if !status.Healthy {
+			status.Message = registrar.Cause(member.Err)
+		}
+		members = append(members, status)
+	}
+	return members
+}
+
+func (c *Connection) probeInterval() time.Duration {
+	switch h := c.Health(); {
 	case h.Probed.IsZero() || h.Probe.Reason == v1alpha1.ReasonServerUnreachable:
 		return failingProbeInterval
 	case h.Probe.Present():
 		return deniedProbeInterval
+	case len(c.Members()) > 1:
+		return failingProbeInterval
 	default:
 		return healthyProbeInterval
 	}

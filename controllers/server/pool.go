@@ -18,19 +18,54 @@ type Pool struct {
 	Secrets Secrets
 	// OnProbe is called, with no lock held, after each probe and each change of a Secret's usability.
 	OnProbe func(id ID, changed bool)
+	// OnMembers, if set, is called with no lock held when a probe has changed a member's health.
+	OnMembers func(ID)
 	// Transport replaces the network in tests.
 	Transport http.RoundTripper
 
 	mu          sync.RWMutex
 	connections map[ID]*Connection
-	probers     sync.WaitGroup
+	// former has the IDs that connections had before their members were edited.
+	former  map[ID]*Connection
+	probers sync.WaitGroup
 }
 
-// Get returns a connection, or nil.
+// Get returns a connection, or nil. Any list of a cluster's members leads to its connection.
 func (p *Pool) Get(id ID) *Connection {
 	p.mu.RLock()
 	defer p.mu.RUnlock()
-	return p.connections[id]
+	if c := p.connections[id]; c != nil {
+		return c
+	}
+	return cmp.Or(p.connections[p.sharingMember(id)], p.former[id])
+}
+
+// Current returns the ID that a server has now, which differs once its members have been edited.
+func (p *Pool) Current(id ID) ID {
+	if c := p.Get(id); c != nil {
+		return c.Settings().ID
+	}
+	return id
+}
+
+// Same reports whether two IDs name one connection.
+func (p *Pool) Same(a, b ID) bool {
+	if a == b {
+		return true
+	}
+	c := p.Get(a)
+	return c != nil && c == p.Get(b)
+}
+
+// sharingMember returns the ID of a connection that has a member in common with id, or else id. It needs mu.
+func (p *Pool) sharingMember(id ID) ID {
+	found := id
+	for other := range p.connections {
+		if other.Name == id.Name && ShareMember(other.URL, id.URL) && (found == id || other.URL < found.URL) {
+			found = other
+		}
+	}
+	return found
 }
 
 // All returns every connection.
@@ -56,12 +91,21 @@ func (p *Pool) configure(ctx context.Context, settings Settings) (c *Connection,
 	if err := ctx.Err(); err != nil {
 		return nil, false, err
 	}
-	c, known := p.connections[settings.ID]
+	before := settings.ID
+	if p.connections[before] == nil {
+		before = p.sharingMember(settings.ID)
+	}
+	c, known := p.connections[before]
 	if !known {
 		c = &Connection{recheck: make(chan struct{}, 1), clients: map[nacos.API]*nacos.Client{}}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if before != settings.ID {
+		if err := p.editMembers(c, settings.ID); err != nil {
+			return nil, false, err
+		}
+	}
 	if c.clients[settings.API] == nil {
 		client, err := nacos.NewClient(nacos.Config{
 			URL: settings.URL, API: settings.API, Observer: metrics.Server(settings.Name), Transport: p.Transport,
@@ -75,7 +119,7 @@ func (p *Pool) configure(ctx context.Context, settings Settings) (c *Connection,
 	for _, client := range c.clients {
 		problem = cmp.Or(p.Secrets.applyCredentials(ctx, settings.AuthSecret, client), p.Secrets.applyTLS(ctx, settings.TLSSecret, client))
 	}
-	changed = problem != c.health.Secret
+	changed = problem != c.health.Secret || before != settings.ID
 	c.settings, c.health.Secret = settings, problem
 	if !known {
 		p.start(ctx, c)
@@ -83,14 +127,32 @@ func (p *Pool) configure(ctx context.Context, settings Settings) (c *Connection,
 	return c, changed, nil
 }
 
-func (p *Pool) start(ctx context.Context, c *Connection) {
-	id := c.settings.ID
-	if p.connections == nil {
-		p.connections = map[ID]*Connection{}
+// editMembers keeps the connection's clients, and with them its leases and its login. It needs both locks.
+func (p *Pool) editMembers(c *Connection, id ID) error {
+	for _, client := range c.clients {
+		if err := client.SetMembers(id.URL); err != nil {
+			return err
+		}
 	}
-	p.connections[id] = c
+	delete(p.connections, c.settings.ID)
+	p.connections[id], p.former[c.settings.ID], c.settings.ID = c, c, id
+	return nil
+}
+
+func (p *Pool) start(ctx context.Context, c *Connection) {
+	if p.connections == nil {
+		p.connections, p.former = map[ID]*Connection{}, map[ID]*Connection{}
+	}
+	p.connections[c.settings.ID] = c
 	ctx, c.stop = context.WithCancel(context.WithoutCancel(ctx))
-	p.probers.Go(func() { c.watch(ctx, func(changed bool) { p.OnProbe(id, changed) }) })
+	p.probers.Go(func() {
+		c.watch(ctx, func(changed, membersChanged bool) {
+			id := c.Settings().ID
+			if p.OnProbe(id, changed); membersChanged && p.OnMembers != nil {
+				p.OnMembers(id)
+			}
+		})
+	})
 }
 
 // Refresh makes every connection of a NacosServer read its Secrets again and probe.
@@ -115,6 +177,7 @@ func (p *Pool) Drop(id ID) {
 		return
 	}
 	delete(p.connections, id)
+	maps.DeleteFunc(p.former, func(_ ID, other *Connection) bool { return other == c })
 	c.stop()
 	for _, client := range c.clients {
 		client.Close()

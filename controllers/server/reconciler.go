@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
@@ -67,7 +68,8 @@ func (r *StatusWriter) Reconcile(ctx context.Context, key types.NamespacedName) 
 		return kube.Settle(err)
 	}
 	settings, invalid := SettingsOf(&cached)
-	health := r.Pool.Get(settings.ID).Health()
+	connection := r.Pool.Get(settings.ID)
+	health := connection.Health()
 	problem := cmp.Or(invalid, health.Problem())
 	if !problem.Present() && !health.Ready() {
 		return reconcile.Result{}, nil // The first probe brings us back.
@@ -76,6 +78,7 @@ func (r *StatusWriter) Reconcile(ctx context.Context, key types.NamespacedName) 
 
 	object := cached.DeepCopy()
 	object.Status.ObservedGeneration, object.Status.Controller = object.Generation, r.Controller
+	object.Status.Members = slices.Clone(connection.Members())
 	if object.Status.API = ""; health.API != nacos.APIAuto {
 		object.Status.API = string(health.API)
 	}

@@ -3,6 +3,7 @@ package server
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,10 +16,16 @@ import (
 	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
 )
 
-// ID is a NacosServer at one URL. Editing the URL makes a new ID, and live leases keep the old one.
+// ID is a NacosServer at one URL. Editing the URL makes a new ID. If the two share a member, they name
+// one [Connection]. Otherwise live leases keep the old one.
 type ID struct {
 	Name string `json:"name"`
 	URL  string `json:"url"`
+}
+
+// ShareMember reports whether two normalized URLs have a member in common, and so are one Nacos.
+func ShareMember(a, b string) bool {
+	return a == b || slices.ContainsFunc(strings.Split(a, ","), func(member string) bool { return slices.Contains(strings.Split(b, ","), member) })
 }
 
 // Service is one cluster of one service on one server.
@@ -38,7 +45,7 @@ type Settings struct {
 // SettingsOf reads a NacosServer's spec.
 func SettingsOf(object *v1alpha1.NacosServer) (Settings, kube.Cause) {
 	raw, secure := object.Spec.URL, object.Spec.TLS != nil
-	if first, _, _ := strings.Cut(raw, ","); secure && !strings.Contains(first, "://") {
+	if first, _, _ := strings.Cut(strings.ReplaceAll(raw, ";", ","), ","); secure && !strings.Contains(first, "://") {
 		raw = "https://" + strings.TrimSpace(raw)
 	}
 	url, err := nacos.NormalizeURL(raw)

@@ -52,9 +52,7 @@ func NewClient(config Config) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{observer: config.Observer, beating: make(turnstile, promptBeats), turn: make(chan struct{}, 1)}
-	for _, base := range bases {
-		c.members.all = append(c.members.all, &member{base: base})
-	}
+	c.members.set(bases)
 	if c.observer == nil {
 		c.observer = noObserver{}
 	}

@@ -74,16 +74,20 @@ var hostName = regexp.MustCompile(`^[a-z0-9_][a-z0-9._-]*$`)
 
 // NormalizeURL returns the one spelling of a server's address. The scheme defaults to http and the
 // path to /nacos. A server whose context path is the root is written with the path "/.".
-// The members of one cluster can be listed with commas between them, in any order.
+// The members of one cluster can be listed with commas or semicolons between them, in any order.
 // Its errors never repeat the input, which may hold a password.
 func NormalizeURL(raw string) (string, error) {
 	bases, err := parseURLs(raw)
 	spellings := make([]string, len(bases))
 	for i, base := range bases {
-		base.Path = cmp.Or(base.Path, "/.")
-		spellings[i] = base.String()
+		spellings[i] = spell(base)
 	}
 	return strings.Join(spellings, ","), err
+}
+
+func spell(base url.URL) string {
+	base.Path = cmp.Or(base.Path, "/.")
+	return base.String()
 }
 
 // parseURLs returns the members of a list, sorted. The first one's scheme is the default of the rest.
@@ -92,6 +96,7 @@ func parseURLs(raw string) (bases []url.URL, err error) {
 		return nil, registrar.Errorf(registrar.ErrInvalid, "the Nacos URL is too long")
 	}
 	scheme := "http"
+	raw = strings.ReplaceAll(raw, ";", ",") // Nacos's Java client takes both.
 	for each := range strings.SplitSeq(strings.TrimSuffix(strings.TrimSpace(raw), ","), ",") {
 		base, err := parseURL(strings.TrimSpace(each), scheme)
 		if err != nil {

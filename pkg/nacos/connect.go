@@ -3,6 +3,7 @@ package nacos
 import (
 	"context"
 	"errors"
+	"net/http"
 	"time"
 
 	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
@@ -15,6 +16,8 @@ const ProbeService = "nacos-registrar-probe"
 const (
 	minRenewalPause = time.Second
 	maxRenewalPause = 30 * time.Second
+
+	readinessPath = "/v3/admin/core/state/readiness"
 )
 
 var probeService = Service{Namespace: "public", Group: "DEFAULT_GROUP", Name: ProbeService, Cluster: "DEFAULT"}
@@ -85,6 +88,9 @@ func (c *Client) establish(ctx context.Context) error {
 		if err := c.findAPI(ctx); err != nil {
 			return err
 		}
+	} else if c.session.Load() == nil && len(c.members.all()) > 1 {
+		// Only the choice of a member for the login depends on this. The login reports any failure.
+		_ = c.probe(ctx, route{pool: c.network.current.Load(), dialect: c.dialect.Load(), session: anonymous})
 	}
 	wanted, current := *c.wanted.Load(), c.session.Load()
 	err := c.adopt(ctx, wanted)
@@ -139,24 +145,47 @@ func (c *Client) switchedAPI(ctx context.Context) bool {
 	return c.findAPI(ctx) == nil && c.dialect.Load() != before
 }
 
-// probe lists a service that is always empty. A starting server refuses that as it refuses a registration.
+// probe finds out which members would take a registration.
 func (c *Client) probe(ctx context.Context, via route) error {
-	return c.members.probeAll(func(each *member) error {
+	err := c.members.probeAll(ctx, func(ctx context.Context, each *member) error {
 		via := via
 		via.member = each
-		return c.send(ctx, via, via.dialect.listRequest(OpProbe, probeService), func(r reply) error {
-			_, err := via.dialect.readList(r, probeService.Cluster)
-			if err == nil {
-				via.session.seesPublic.Store(true)
-			}
-			// A user needs no rights on public, and servers word that refusal in many ways. It is suspect
-			// only if it names the token, or if this token has been let in before.
-			unexplained := errors.Is(err, errUnexplained) && !via.session.seesPublic.Load() && !via.session.credentials.signs()
-			if (errors.Is(err, errNoRights) || unexplained) && via.session.credentials != (Credentials{}) {
-				return nil
-			}
+		if err := c.probeList(ctx, via); err != nil || via.dialect != v3 {
 			return err
-		})
+		}
+		return c.probeReadiness(ctx, via)
+	})
+	via.session.note(err)
+	return err
+}
+
+// probeList lists a service that is always empty. On v1, a starting server refuses that as it refuses a registration.
+func (c *Client) probeList(ctx context.Context, via route) error {
+	return c.send(ctx, via, via.dialect.listRequest(OpProbe, probeService), func(r reply) error {
+		_, err := via.dialect.readList(r, probeService.Cluster)
+		if err == nil {
+			via.session.seesPublic.Store(true)
+		}
+		// A user needs no rights on public, and servers word that refusal in many ways. It is suspect
+		// only if it names the token, or if this token has been let in before.
+		unexplained := errors.Is(err, errUnexplained) && !via.session.seesPublic.Load() && !via.session.credentials.signs()
+		if (errors.Is(err, errNoRights) || unexplained) && via.session.credentials != (Credentials{}) {
+			return nil
+		}
+		return err
+	})
+}
+
+// probeReadiness is for v3, which answers lists while it starts. Only Nacos's own words count, because it
+// can send them with status 200, and a gateway may not pass this path at all.
+func (c *Client) probeReadiness(ctx context.Context, via route) error {
+	via.session = anonymous
+	req := request{op: OpProbe, method: http.MethodGet, path: readinessPath, timeout: requestTimeout}
+	return c.send(ctx, via, req, func(r reply) error {
+		if r.mentions("not in readiness") && r.mentions("naming") {
+			return registrar.Errorf(registrar.ErrUnavailable, "Nacos is still starting")
+		}
+		return nil
 	})
 }
 

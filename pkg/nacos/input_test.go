@@ -20,13 +20,14 @@ import (
 )
 
 var goodURLs = map[string]string{
-	"nacos:8848":              "http://nacos:8848/nacos",
-	"HTTP://Nacos.Ns:8848/\n": "http://nacos.ns:8848/nacos",
-	"https://nacos/nacos/":    "https://nacos/nacos",
-	"nacos/Registry//v":       "http://nacos/Registry/v",
-	"[FD00:0::1]:08848":       "http://[fd00::1]:8848/nacos",
-	"a:8848, b:8848":          "http://a:8848/nacos,http://b:8848/nacos",
-	"nacos:8848/.":            "http://nacos:8848/.",
+	"nacos:8848":                "http://nacos:8848/nacos",
+	"HTTP://Nacos.Ns:8848/\n":   "http://nacos.ns:8848/nacos",
+	"https://nacos/nacos/":      "https://nacos/nacos",
+	"nacos/Registry//v":         "http://nacos/Registry/v",
+	"[FD00:0::1]:08848":         "http://[fd00::1]:8848/nacos",
+	"a:8848, b:8848":            "http://a:8848/nacos,http://b:8848/nacos",
+	" b:8848 ; a:8848, b:8848,": "http://a:8848/nacos,http://b:8848/nacos",
+	"nacos:8848/.":              "http://nacos:8848/.",
 }
 
 func TestNormalizeURL(t *testing.T) {

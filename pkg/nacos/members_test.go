@@ -2,76 +2,146 @@ package nacos_test
 
 import (
 	"net/http"
-	"sync/atomic"
-	"syscall"
+	"strings"
 	"testing"
+	"time"
 
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos/nacostest"
 	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
 )
 
-// pair is a cluster of the members a and b, of which b can be down.
-type pair struct {
+// trio is a cluster of the members a, b and c.
+type trio struct {
 	rig
-	down    atomic.Bool
-	sentToB atomic.Int32
+	hosts nacostest.Hosts
 }
 
-func newPair(t *testing.T) *pair {
-	p, server := &pair{}, nacostest.New()
-	p.rig = rig{t, server, newClient(t, nacos.Config{
-		URL: "a.invalid:8848,b.invalid:8848",
-		Transport: transportFunc(func(r *http.Request) (*http.Response, error) {
-			if r.URL.Hostname() == "b.invalid" {
-				if p.sentToB.Add(1); p.down.Load() {
-					return nil, syscall.ECONNREFUSED
-				}
-			}
-			return server.Transport().RoundTrip(r)
-		}),
-	})}
-	return p
+func newTrio(t *testing.T, config nacos.Config, options ...nacostest.Option) *trio {
+	c, server := &trio{}, nacostest.New(options...)
+	for _, name := range []string{"a", "b", "c"} {
+		c.hosts.Set(name, server.Transport())
+	}
+	config.URL, config.Transport = "a:8848, b:8848, c:8848", &c.hosts
+	c.rig = rig{t, server, newClient(t, config)}
+	return c
 }
 
-// wantLists sends ten lists, and checks how many went to b and how many failed.
-func (p *pair) wantLists(wantToB, wantFailed int32) {
-	p.Helper()
-	p.sentToB.Store(0)
-	p.ClearRequests()
-	var failed int32
-	for range 10 {
-		if _, err := p.client.List(p.Context(), orders); err != nil {
+// wantLists sends twelve lists, and checks how many each member got and how many failed.
+func (c *trio) wantLists(want [3]int, wantFailed int) {
+	c.Helper()
+	sent := func() [3]int { return [3]int{c.hosts.Sent("a"), c.hosts.Sent("b"), c.hosts.Sent("c")} }
+	sent()
+	failed := 0
+	for range 12 {
+		if _, err := c.client.List(c.Context(), orders); err != nil {
 			failed++
 		}
 	}
-	if toB := p.sentToB.Load(); toB != wantToB || failed != wantFailed {
-		p.Errorf("%d lists went to b and %d failed, want %d and %d", toB, failed, wantToB, wantFailed)
+	if got := sent(); got != want || failed != wantFailed {
+		c.Errorf("the members got %v lists, of which %d failed; want %v and %d", got, failed, want, wantFailed)
 	}
-	p.wantRequests(nacos.OpList, int(10-wantFailed))
 }
 
-func TestRequestsKeepAwayFromAMemberThatIsDown(t *testing.T) {
-	bubble(t, "from a failed probe until a good one", func(t *testing.T) {
-		p := newPair(t)
-		p.down.Store(true)
-		must(t, p.check())
-		p.wantLists(0, 0)
-		p.down.Store(false)
-		p.wantLists(0, 0)
-		must(t, p.check())
-		p.wantLists(5, 0)
+func faulty(fault nacostest.Fault) http.RoundTripper {
+	server := nacostest.New()
+	server.Inject(nacostest.On(), fault)
+	return server.Transport()
+}
+
+func TestRequestsKeepAwayFromAMemberThatFailsItsProbe(t *testing.T) {
+	for words, transport := range map[string]func() http.RoundTripper{
+		"refused":        func() http.RoundTripper { return nil },
+		"hangs":          func() http.RoundTripper { return nacostest.Silence{} },
+		"still starting": func() http.RoundTripper { return faulty(nacostest.Reply(503, "server is STARTINGnow")) },
+		"does not have":  func() http.RoundTripper { return faulty(nacostest.Fail(http.StatusNotFound)) },
+		"same token key": func() http.RoundTripper { return faulty(nacostest.Reply(403, "token invalid!")) },
+	} {
+		bubble(t, words, func(t *testing.T) {
+			c := newTrio(t, nacos.Config{Credentials: alice}, nacostest.WithUser(alice.Username, alice.Password))
+			must(t, c.check())
+			c.hosts.Set("b", transport())
+			started := time.Now()
+			if must(t, c.check()); time.Since(started) > time.Second {
+				t.Errorf("the check took %s of fake time", time.Since(started))
+			}
+			if b := c.client.Members()[1]; b.URL != "http://b:8848/nacos" || !strings.Contains(registrar.Cause(b.Err), words) {
+				t.Errorf("the member is %+v", b)
+			}
+			c.wantLists([3]int{6, 0, 6}, 0)
+			c.hosts.Set("b", c.Transport())
+			c.wantLists([3]int{6, 0, 6}, 0)
+			must(t, c.check())
+			c.wantLists([3]int{4, 4, 4}, 0)
+		})
+	}
+}
+
+func TestAClusterIsOneServer(t *testing.T) {
+	for _, api := range []nacos.API{nacos.APIAuto, nacos.APIV1} {
+		bubble(t, "with one login, at a member that answers: "+string(api), func(t *testing.T) {
+			c := newTrio(t, nacos.Config{API: api, Credentials: alice}, nacostest.WithUser(alice.Username, alice.Password))
+			c.hosts.Set("a", nacostest.Silence{})
+			c.hosts.Set("b", nacostest.Silence{})
+			must(t, c.check())
+			c.hosts.Set("a", c.Transport())
+			must(t, c.check())
+			c.wantLists([3]int{6, 0, 6}, 0)
+			c.wantRequests(nacos.OpLogin, 1)
+		})
+	}
+	bubble(t, "where a failed heartbeat ends its lease, and is not sent again", func(t *testing.T) {
+		c := newTrio(t, nacos.Config{})
+		lease := c.register(nacos.Options{}, 1)
+		c.hosts.Set("b", nil)
+		c.hosts.Sent("b")
+		pass(time.Minute)
+		wantError(t, lease.Err(), registrar.ErrUnavailable, "refused")
+		if toB, others := c.hosts.Sent("b"), len(c.Requests(nacos.OpHeartbeat)); toB != 1 || others > 2 {
+			t.Errorf("b got %d heartbeats, and the others %d", toB, others)
+		}
+		c.wantLists([3]int{6, 0, 6}, 0)
 	})
-	bubble(t, "after one failed request, which is not sent again", func(t *testing.T) {
-		p := newPair(t)
-		must(t, p.check())
-		p.down.Store(true)
-		p.wantLists(1, 1)
+	bubble(t, "whose members can change under a lease", func(t *testing.T) {
+		c := newTrio(t, nacos.Config{})
+		must(t, c.client.SetMembers("a:8848"))
+		lease := c.register(nacos.Options{}, 1)
+		must(t, c.client.SetMembers("b:8848,a:8848"))
+		c.wantLists([3]int{12, 0, 0}, 0)
+		must(t, c.check())
+		must(t, c.client.SetMembers("b:8848"))
+		c.hosts.Set("a", nil)
+		pass(time.Minute)
+		must(t, lease.Err())
+		wantError(t, c.client.SetMembers("https://b:8848"), registrar.ErrInvalid, "https")
 	})
-	bubble(t, "and Check fails only when all are down", func(t *testing.T) {
-		p := newPair(t)
-		p.down.Store(true)
-		p.Stop()
-		wantError(t, p.check(), registrar.ErrUnavailable, "refused")
+	bubble(t, "that fails a check only when all its members do", func(t *testing.T) {
+		c := newTrio(t, nacos.Config{})
+		c.Stop()
+		wantError(t, c.check(), registrar.ErrUnavailable, "refused")
 	})
+}
+
+func TestANacos3ThatIsStartingFailsTheCheck(t *testing.T) {
+	const starting = `{"code":30000,"message":"config and naming not in readiness","data":null}`
+	for name, test := range map[string]struct {
+		readiness nacostest.Fault
+		fails     bool
+	}{
+		"said with 200":        {nacostest.Reply(http.StatusOK, starting), true},
+		"said with 500":        {nacostest.Reply(http.StatusInternalServerError, starting), true},
+		"ready":                {nacostest.Reply(http.StatusOK, `{"code":0,"message":"success","data":"ok"}`), false},
+		"only config lags":     {nacostest.Reply(http.StatusOK, `{"code":30000,"message":"config not in readiness"}`), false},
+		"a gateway refuses it": {nacostest.Fail(http.StatusForbidden), false},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			r := newRig(t, nacos.Credentials{}, nacostest.WithFlavour(nacostest.Nacos303V1Off))
+			r.Inject(func(r nacostest.Request) bool { return strings.HasSuffix(r.Path, "/state/readiness") }, test.readiness)
+			if test.fails {
+				wantError(t, r.check(), registrar.ErrUnavailable, "still starting")
+			} else {
+				must(t, r.check())
+			}
+		})
+	}
 }

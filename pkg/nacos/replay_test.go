@@ -40,6 +40,9 @@ func TestFindsTheAPIOfEachRecordedServer(t *testing.T) {
 						return answer(exchange, r)
 					}
 				}
+				if strings.HasSuffix(r.URL.Path, "/state/readiness") { // No recording has it.
+					return answer(recorded.Exchange{Status: http.StatusNotFound}, r)
+				}
 				return nil, errors.New("not recorded")
 			})})
 			want, wantErr := nacos.APIV1, error(nil)

@@ -43,18 +43,19 @@ func (c *Client) send(ctx context.Context, via route, req request, read func(rep
 	if err := ctx.Err(); err != nil {
 		return registrar.Canceled(err)
 	}
-	if via.member == nil {
+	toAny := via.member == nil
+	if toAny {
 		via.member = c.members.pick()
 	}
 	started := time.Now()
 	answer, err := c.roundTrip(ctx, via, req)
 	if errors.Is(err, registrar.ErrUnavailable) {
-		via.member.down.Store(true)
+		via.member.fail(err)
 	}
 	if err == nil {
-		err = read(answer)
-		if refused := errors.Is(err, errTokenRefused); refused != via.session.refused.Load() && (refused || err == nil) {
-			via.session.refused.Store(refused)
+		// A probe asks every member, and one that refuses the token must not cause a login each time.
+		if err = read(answer); toAny {
+			via.session.note(err)
 		}
 	}
 	c.observer.Request(req.op, time.Since(started), err)

@@ -57,6 +57,13 @@ func (s *session) due() bool {
 	return s.credentials.logsIn() && (s.refused.Load() || !time.Now().Before(s.renewAt))
 }
 
+// note records whether a result shows that Nacos recognises the session.
+func (s *session) note(err error) {
+	if refused := errors.Is(err, errTokenRefused); refused != s.refused.Load() && (refused || err == nil) {
+		s.refused.Store(refused)
+	}
+}
+
 // signature returns the query parameters that prove the secret key without showing it.
 func (s *session) signature(service *Service) string {
 	data := strconv.FormatInt(time.Now().UnixMilli(), 10) + "@@" + service.Group + "@@" + service.Name

@@ -488,8 +488,8 @@ spec:
                   registerSource:
                     type: string
                   serverURL:
-                    description: ServerURL is the Nacos that holds the entry, which
-                      later edits to the NacosServer do not change.
+                    description: ServerURL is the Nacos that holds the entry. It follows
+                      edits to that cluster's members, and no others.
                     type: string
                   weight:
                     type: number

@@ -59,9 +59,14 @@ func (f *facts) serverLink(target v1alpha1.NacosTarget, reported metav1.Conditio
 		return link(name, Broken, "NacosServer %s does not exist.", target.Server).
 			because(v1alpha1.ReasonServerNotFound, f.serverFix(v1alpha1.ReasonServerNotFound, target.Server))
 	}
+	down := slices.IndexFunc(server.Status.Members, func(member v1alpha1.MemberStatus) bool { return !member.Healthy })
 	switch ready := cli.Condition(server.Status.Conditions, v1alpha1.ConditionReady); {
 	case ready.ObservedGeneration < server.Generation:
 		return link(name, Unknown, "The controller has yet to probe NacosServer %s.", server.Name)
+	case ready.Status == metav1.ConditionTrue && down >= 0:
+		member := server.Status.Members[down]
+		return link(name, Warning, "NacosServer %s answers, but its member %s gets no requests: %s.", server.Name, member.URL, member.Message).
+			because(v1alpha1.ReasonServerUnreachable, "Bring the member back, or an administrator removes it from spec.url: "+f.kubectl("", "edit", "nacosserver", server.Name))
 	case ready.Status == metav1.ConditionTrue:
 		return link(name, OK, "NacosServer %s answers at %s.", server.Name, server.Spec.URL)
 	default:

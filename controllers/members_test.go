@@ -1,0 +1,152 @@
+package controllers
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos/nacostest"
+)
+
+// setMembers makes each name a member of the story's Nacos, and lists just those in its NacosServer.
+func (s *story) setMembers(names ...string) {
+	for _, name := range names {
+		s.hosts.Set(name, s.nacos.Transport())
+	}
+	change(s, s.server(), func(server *v1alpha1.NacosServer) { server.Spec.URL = strings.Join(names, ":8848, ") + ":8848" })
+}
+
+func (s *story) addPods(count int, edits ...func(*corev1.Pod)) (added []*corev1.Pod) {
+	for i := range count {
+		added = append(added, s.addPod("shop", fmt.Sprint("pod-", i), fmt.Sprint("127.0.1.", i+1), edits...))
+	}
+	return added
+}
+
+// served returns a step that fails the test if a gate is closed, or if callers lack an entry.
+func (s *story) served(entries int, pods ...*corev1.Pod) func() {
+	return func() {
+		s.t.Helper()
+		listed := slices.DeleteFunc(s.nacos.Listed(modelService), func(i nacostest.Instance) bool { return !i.Healthy })
+		if closed := slices.IndexFunc(pods, func(pod *corev1.Pod) bool { return !s.gateOpen(pod) }); closed >= 0 || len(listed) != entries {
+			s.t.Fatalf("callers get %d entries, want %d; the first closed gate is number %d", len(listed), entries, closed)
+		}
+	}
+}
+
+func (s *story) wantRequests(op nacos.Operation, want int) {
+	s.t.Helper()
+	if got := len(s.nacos.Requests(op)); got != want {
+		s.t.Errorf("Nacos got %d %s requests, want %d", got, op, want)
+	}
+}
+
+func keepingServing(p *v1alpha1.RegistrationPolicy) {
+	p.Spec.Template.OnLeaseLoss = v1alpha1.KeepServing
+}
+
+type transportFunc func(*http.Request) (*http.Response, error)
+
+func (f transportFunc) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func TestAMemberThatFails(t *testing.T) {
+	for name, broken := range map[string]func() http.RoundTripper{
+		"dead": func() http.RoundTripper { return &nacostest.Hosts{} },
+		"hung": func() http.RoundTripper { return nacostest.Silence{} },
+		"starting": func() http.RoundTripper {
+			member := nacostest.New()
+			member.SetStarting(true)
+			return member.Transport()
+		},
+	} {
+		tell(t, name, func(s *story) {
+			s.setMembers("a", "b", "c")
+			s.addPolicy("shop", modelService.Name, keepingServing)
+			served := s.served(60, s.addPods(60)...)
+			s.pass(20 * time.Second)
+
+			// It fails with a heartbeat on its way, which a probe would otherwise often forestall.
+			var failed atomic.Bool
+			fault := broken()
+			s.hosts.Set("b", transportFunc(func(r *http.Request) (*http.Response, error) {
+				if failed.CompareAndSwap(false, r.Method == http.MethodPut); failed.Load() {
+					return fault.RoundTrip(r)
+				}
+				return s.nacos.Transport().RoundTrip(r)
+			}))
+			for !failed.Load() {
+				s.run(time.Second/4, served)
+			}
+			s.run(1750*time.Millisecond, served)
+			s.hosts.Sent("b")
+			s.run(2*time.Minute, served)
+			if sent, b := s.hosts.Sent("b"), s.server().Status.Members[1]; sent > 0 || b.Healthy || b.Message == "" {
+				s.t.Errorf("the member got %d requests after 2s, and is %+v", sent, b)
+			}
+			recovered := 0
+			for _, r := range s.allRegistrations() {
+				if recovered += int(r.Status.Recoveries); r.Status.Phase != v1alpha1.PhaseRegistered {
+					s.t.Errorf("%s is %s", r.Name, r.Status.Phase)
+				}
+			}
+			if recovered == 0 {
+				s.t.Error("no failed heartbeat ended its lease")
+			}
+			s.wantRequests(nacos.OpRegister, 60+recovered)
+			s.wantRequests(nacos.OpDeregister, 0)
+
+			s.hosts.Set("b", s.nacos.Transport())
+			if s.run(10*time.Second, served); s.hosts.Sent("b") == 0 || !s.server().Status.Members[1].Healthy {
+				s.t.Errorf("the member has not come back: %+v", s.server().Status.Members)
+			}
+		})
+	}
+}
+
+func TestEditingTheMembersIsTheSameServer(t *testing.T) {
+	for _, mode := range []v1alpha1.Mode{v1alpha1.ModeEphemeral, v1alpha1.ModePersistent} {
+		for name, apply := range map[string]func(*story, func()){
+			"under a leader":  func(_ *story, edit func()) { edit() },
+			"between leaders": (*story).crash,
+		} {
+			tell(t, string(mode)+" "+name, func(s *story) {
+				pod := s.addPod("shop", "a", podIPs[0])
+				registration := s.addRegistration(pod, func(r *v1alpha1.InstanceRegistration) { r.Spec.Mode = mode })
+				s.pass(10 * time.Second)
+				before := []string{"nacos.invalid"}
+				for _, members := range [][]string{{"nacos.invalid", "b", "c"}, {"c", "b", "nacos.invalid"}, {"c", "d"}, {"d"}} {
+					apply(s, func() { s.setMembers(members...) })
+					s.run(time.Second, s.served(1, pod))
+					for _, name := range before {
+						if !slices.Contains(members, name) {
+							s.hosts.Set(name, nil)
+						}
+					}
+					before = members
+					s.review()
+					s.run(70*time.Second, s.served(1, pod))
+				}
+				s.wantRequests(nacos.OpRegister, 1)
+				s.wantRequests(nacos.OpDeregister, 0)
+				const url = "http://d:8848/nacos"
+				ledger := s.api.all("ConfigMap")[0].(*corev1.ConfigMap).Data["ledger.json"]
+				if got := latest(s, registration).Status.Instance.ServerURL; got != url || len(s.servers.All()) != 1 ||
+					strings.Count(ledger, "http://") != 1 || !strings.Contains(ledger, url) {
+					s.t.Errorf("the status names %s, there are %d connections, and the ledger is %s", got, len(s.servers.All()), ledger)
+				}
+
+				s.crash(func() { s.forceDelete(registration) })
+				s.pass(10 * time.Second)
+				s.wantEntries(0, "after the sweep")
+			})
+		}
+	}
+}
