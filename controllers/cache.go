@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/services"
 	"nacos-registrar.dev/nacos-registrar/controllers/pods"
 	"nacos-registrar.dev/nacos-registrar/controllers/server"
 )
@@ -41,6 +42,8 @@ func trim(object any) (any, error) {
 		trimRegistration(typed)
 	case *corev1.Node:
 		trimNode(typed)
+	case *corev1.Service:
+		services.Trim(typed)
 	case *corev1.Secret:
 		trimSecret(typed)
 	}

@@ -21,6 +21,7 @@ import (
 	"nacos-registrar.dev/nacos-registrar/controllers/gate"
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/preflight"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/services"
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/supervisor"
 	"nacos-registrar.dev/nacos-registrar/controllers/lease"
 	"nacos-registrar.dev/nacos-registrar/controllers/ledger"
@@ -58,6 +59,7 @@ type controller struct {
 
 	nodes      nodes.Census
 	policies   *policy.Index
+	services   *services.Cache
 	servers    *server.Pool
 	connector  *server.Connector
 	ledger     *ledger.Ledger
@@ -86,7 +88,7 @@ type controller struct {
 }
 
 func newController(w world, options Options) *controller {
-	c := &controller{world: w, options: options, policies: &policy.Index{Pods: w.pods}}
+	c := &controller{world: w, options: options, policies: &policy.Index{Pods: w.pods}, services: services.NewCache(w.client)}
 	wake := func(registration key) { c.registrations.add(request(registration)) }
 	c.statusWrites.Places, c.statusWrites.Wake = 8, func(req ctrl.Request) { c.registrations.add(req) }
 	c.servers = &server.Pool{Secrets: server.Secrets{Reader: w.client, Namespace: options.Namespace}, Transport: w.transport, OnProbe: c.serverProbed}
@@ -101,7 +103,7 @@ func newController(w world, options Options) *controller {
 		OnChange: wake, OnFinding: wake, OnWrite: c.entryWritten, OnAbandon: c.deregistrationFailed,
 		OnAwaitList: func(service server.Service) { c.confirmations.addAfter(audit.ConfirmInterval, service) },
 	})
-	c.planner = &registration.Planner{Cache: w.client, Pods: w.pods, Nodes: &c.nodes, Policies: c.policies, Ledger: c.ledger, Keeper: c.keeper}
+	c.planner = &registration.Planner{Cache: w.client, Pods: w.pods, Nodes: &c.nodes, Policies: c.policies, Ledger: c.ledger, Keeper: c.keeper, Services: c.services}
 	c.auditor = &audit.Auditor{Keeper: c.keeper, Servers: c.servers, Ledger: c.ledger, Interval: options.AuditInterval, OnSwept: c.orphansRemoved}
 	c.supervisor = supervisor.New(supervisor.Config{
 		Client: w.client, Events: w.events, Policies: c.policies, Nodes: &c.nodes, Servers: c.servers, Installation: options.InstallationID,
@@ -134,6 +136,7 @@ func (c *controller) setupWithManager(ctx context.Context, mgr ctrl.Manager) ([]
 			server.StatusWriter{Client: c.client, Pool: c.servers, Events: c.events, Controller: info}, newErrands[struct{}](&c.connections),
 		}).SetupWithManager(mgr),
 		c.setupAudits(mgr),
+		c.watchServices(ctx, mgr),
 	)
 }
 

@@ -68,7 +68,7 @@ func (r *InstanceRegistrationReconciler) gather(ctx context.Context, req ctrl.Re
 		return nil, lifecycle.Plan{}, nil, err
 	}
 	plan, entry, err := r.planner.Plan(ctx, object)
-	plan.Stale = r.status.Unseen(object)
+	plan.Stale = r.status.Unseen(object) || plan.Stale
 	return object, plan, entry, err
 }
 
@@ -99,7 +99,7 @@ func (r *InstanceRegistrationReconciler) SetupWithManager(mgr ctrl.Manager) erro
 		WatchesRawSource(r.podSource(r.podChanged)).
 		Watches(&v1alpha1.NacosServer{}, handler.EnqueueRequestsFromMapFunc(r.onServer), builder.WithPredicates(specChanged)).
 		Watches(&corev1.Namespace{}, handler.EnqueueRequestsFromMapFunc(r.inNamespace), builder.WithPredicates(predicate.LabelChangedPredicate{})).
-		// Leases and replies, the server's probes, free addresses, the ledger, nodes and policies.
+		// Leases and replies, the server's probes, free addresses, the ledger, nodes, Services and policies.
 		WatchesRawSource(&r.registrations).
 		WithOptions(workersFor[ctrl.Request](0)).
 		Complete(duringTerm(r.controller, "registration", r))

@@ -17,6 +17,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -90,7 +91,7 @@ func (o *objects) List(_ context.Context, into client.ObjectList, options ...cli
 	filter := (&client.ListOptions{}).ApplyOptions(options)
 	var items []runtime.Object
 	for _, stored := range o.all(kindOf(into)) {
-		if filter.FieldSelector != nil && filter.FieldSelector.Requirements()[0].Value != stored.(kube.Bound).BoundTo().Name {
+		if filter.FieldSelector != nil && !filter.FieldSelector.Matches(fieldsOf(stored.(kube.Bound))) {
 			continue
 		}
 		if filter.LabelSelector == nil || filter.LabelSelector.Matches(labels.Set(stored.GetLabels())) {
@@ -98,6 +99,14 @@ func (o *objects) List(_ context.Context, into client.ObjectList, options ...cli
 		}
 	}
 	return meta.SetList(into, items)
+}
+
+func fieldsOf(object kube.Bound) fields.Set {
+	indexed := fields.Set{kube.PodField: object.BoundTo().Name}
+	if registration, ok := object.(*v1alpha1.InstanceRegistration); ok {
+		indexed[serviceField] = registration.Spec.Endpoint.Service
+	}
+	return indexed
 }
 
 func copyInto(into, from runtime.Object) {
@@ -112,6 +121,8 @@ type fakeAPI struct {
 	objects
 
 	events map[string][]watchEvent
+	// forbidden is a kind that the next replica may not list.
+	forbidden string
 }
 
 func newFakeAPI() *fakeAPI {

@@ -48,8 +48,16 @@ func (m *model) serves(pod *corev1.Pod, r *v1alpha1.InstanceRegistration) bool {
 		}
 	}
 	release := pod.Annotations[v1alpha1.ReleaseIDAnnotation]
-	return containersReady(pod) && !r.Spec.Suspend && (!onSilent || 2*silent > len(nodeNames)) &&
+	return containersReady(pod) && !r.Spec.Suspend && m.listedIP(pod) != "" && (!onSilent || 2*silent > len(nodeNames)) &&
 		(hasCondition(pod, otherGate) || len(r.Spec.IgnoreReadinessGates) > 0) && (release == "" || release == r.Spec.ReleaseTarget.ReleaseID)
+}
+
+// listedIP is where a pod should be listed, or "" while its balancer has no IP.
+func (m *model) listedIP(pod *corev1.Pod) string {
+	if m.shared {
+		return stored[corev1.Service](m)[0].Status.LoadBalancer.Ingress[0].IP
+	}
+	return pod.Status.PodIP
 }
 
 func (m *model) noteLatches() {
@@ -112,7 +120,7 @@ func (m *model) checkSafety(t *rapid.T) {
 	holders := map[string]string{}
 	for _, holding := range m.holdings() {
 		address := holding.Entry.Address.String()
-		if other, held := holders[address]; held {
+		if other, held := holders[address]; held && !m.shared {
 			t.Fatalf("%s and %s both hold %s", other, holding.Key.Name, address)
 		}
 		holders[address] = holding.Key.Name
@@ -151,6 +159,9 @@ func (m *model) checkSettled(t *rapid.T) {
 		}
 		byPod[r.Spec.Pod.Name] = append(byPod[r.Spec.Pod.Name], r)
 	}
+	if m.shared {
+		m.checkSharedEntry(t, listed)
+	}
 	for _, pod := range stored[corev1.Pod](m) {
 		m.checkPod(t, pod, byPod[pod.Name], listed[pod.Status.PodIP])
 		delete(listed, pod.Status.PodIP)
@@ -164,6 +175,30 @@ func (m *model) checkSettled(t *rapid.T) {
 			if r.Status.Phase == v1alpha1.PhaseRegistered || r.Status.Kept || r.Policy() != "" {
 				t.Fatalf("%s has no pod, and is %+v", r.Name, r.Status)
 			}
+		}
+	}
+}
+
+// checkSharedEntry takes the balancer's entry out of listed, unless it is a ghost.
+func (m *model) checkSharedEntry(t *rapid.T, listed map[string]string) {
+	ip, all := m.listedIP(nil), stored[v1alpha1.InstanceRegistration](m)
+	denied := stored[v1alpha1.NacosServer](m)[0].Spec.Access != nil
+	_, present := listed[ip]
+	for _, r := range all {
+		if r.Status.Phase == v1alpha1.PhaseRegistered && !present {
+			t.Fatalf("%s is Registered, and Nacos lists only %v", r.Name, listed)
+		}
+		if r.Status.Phase == v1alpha1.PhaseRegistered || (r.Status.Kept && !denied) {
+			delete(listed, ip)
+		}
+		pod, _ := m.api.lookUp(&corev1.Pod{}, r.Spec.Pod.Name).(*corev1.Pod)
+		outweighs := func(other *v1alpha1.InstanceRegistration) bool {
+			return other.Status.Phase == v1alpha1.PhaseRegistered && *other.Spec.Weight != *r.Spec.Weight
+		}
+		edit := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionUpToDate)
+		waits := r.Status.Phase == v1alpha1.PhaseWaiting || (edit != nil && edit.Reason == v1alpha1.ReasonEditWaiting)
+		if waits && pod != nil && m.serves(pod, r) && !denied && !slices.ContainsFunc(all, outweighs) {
+			t.Fatalf("%s could share the address, and is %+v", r.Name, r.Status)
 		}
 	}
 }
@@ -200,11 +235,11 @@ func (m *model) checkPod(t *rapid.T, pod *corev1.Pod, registrations []*v1alpha1.
 			entitled++
 		}
 	}
-	if registered > 1 || (entitled > 0 && registered+kept == 0) {
+	if !m.shared && (registered > 1 || (entitled > 0 && registered+kept == 0)) {
 		t.Fatalf("%d of the registrations of %s should hold its address or wait for the holder, and %d are Registered", entitled, pod.Name, registered)
 	}
 	wantID := string(pod.UID) + "-8080"
-	if (registered == 1 && listedID != wantID) || (registered+kept == 0 && listedID != "") {
+	if (registered == 1 && listedID != wantID && !m.shared) || (registered+kept == 0 && listedID != "") {
 		t.Fatalf("%s has %d leases, and Nacos lists %q at its address", pod.Name, registered, listedID)
 	}
 	gate := testenv.Gate(pod)
@@ -220,13 +255,14 @@ func (m *model) checkPod(t *rapid.T, pod *corev1.Pod, registrations []*v1alpha1.
 
 // checkValues allows a difference only where the status reports it, and a person must act.
 func (m *model) checkValues(t *rapid.T, r *v1alpha1.InstanceRegistration, pod *corev1.Pod) {
-	if meta.IsStatusConditionFalse(r.Status.Conditions, v1alpha1.ConditionUpToDate) {
-		if r.Policy() != "" && stored[v1alpha1.RegistrationPolicy](m)[0].Spec.Recovery == v1alpha1.RecoveryAutomatic {
+	if edit := meta.FindStatusCondition(r.Status.Conditions, v1alpha1.ConditionUpToDate); edit != nil {
+		conflict := m.shared && edit.Reason == v1alpha1.ReasonEditWaiting
+		if r.Policy() != "" && !conflict && stored[v1alpha1.RegistrationPolicy](m)[0].Spec.Recovery == v1alpha1.RecoveryAutomatic {
 			t.Fatalf("the edit of %s was not sent again", r.Name)
 		}
 		return
 	}
-	instance, _ := m.nacos.Instance(modelService, pod.Status.PodIP, testenv.Port)
+	instance, _ := m.nacos.Instance(modelService, m.listedIP(pod), testenv.Port)
 	if instance.Weight != *r.Spec.Weight || instance.Metadata["tag"] != r.Spec.Metadata["tag"] {
 		t.Fatalf("%s has weight %g and %v, and Nacos has %g and %v", r.Name, *r.Spec.Weight, r.Spec.Metadata, instance.Weight, instance.Metadata)
 	}

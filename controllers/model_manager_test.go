@@ -69,6 +69,8 @@ type fakeCache struct {
 	objects
 
 	informers map[string]*fakeInformer
+	// forbidden is a kind whose informer never gets its first list.
+	forbidden string
 }
 
 type managerCache struct {
@@ -77,7 +79,11 @@ type managerCache struct {
 	fake *fakeCache
 }
 
-func (c managerCache) GetInformer(_ context.Context, object client.Object, _ ...cache.InformerGetOption) (cache.Informer, error) {
+func (c managerCache) GetInformer(ctx context.Context, object client.Object, _ ...cache.InformerGetOption) (cache.Informer, error) {
+	if kindOf(object) == c.fake.forbidden {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
 	return c.fake.informers[kindOf(object)], nil
 }
 

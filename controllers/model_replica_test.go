@@ -25,7 +25,7 @@ const modelInstallation = "model"
 
 var (
 	reconcilers  = []string{"audit", "confirm", "ledger", "registration", "gate", "pod", "policy", "target", "server", "supervised", "catalog"}
-	watchedKinds = []string{"Pod", "InstanceRegistration", "SupervisedInstance", "RegistrationPolicy", "NacosServer", "Node", "Namespace", "Secret"}
+	watchedKinds = []string{"Pod", "InstanceRegistration", "SupervisedInstance", "RegistrationPolicy", "NacosServer", "Node", "Namespace", "Secret", "Service"}
 	errCrashed   = errors.New("the process has crashed")
 )
 
@@ -57,6 +57,7 @@ type replica struct {
 
 func startReplica(api *fakeAPI, nacos interface{ Transport() http.RoundTripper }) (*replica, error) {
 	r := &replica{api: api, manager: newFakeManager(), network: nacos.Transport(), due: map[string][]chan struct{}{}, passes: map[string]int{}}
+	r.manager.cache.forbidden = api.forbidden
 	options := DefaultOptions()
 	options.Namespace, options.InstallationID, options.AuditInterval = "home", modelInstallation, 20*time.Second
 	r.controller = newController(world{

@@ -40,6 +40,10 @@ func TestModel(t *testing.T) {
 		// Most of what can go wrong needs a live lease, so every history begins with one.
 		m.createPod(t, "a", podIPs[0], true)
 		m.createRegistration(t, "a", "a")
+		if m.shared {
+			m.createPod(t, "b", podIPs[1], true)
+			m.createRegistration(t, "b", "b")
+		}
 		m.pass(time.Second)
 		t.Repeat(m.actions())
 		m.settle(t)
@@ -74,6 +78,8 @@ type model struct {
 	api   *fakeAPI
 	nacos *nacostest.Server
 	mode  v1alpha1.Mode
+	// shared lists every pod at one Service's load balancer.
+	shared bool
 
 	mu      sync.Mutex
 	replica *replica
@@ -85,7 +91,11 @@ type model struct {
 func newModel(t *rapid.T) *model {
 	m := &model{
 		latched: map[latch]bool{}, api: newFakeAPI(), nacos: nacostest.New(nacostest.WithoutRequestLog(), nacostest.WithListLag(time.Second)),
-		mode: rapid.SampledFrom([]v1alpha1.Mode{v1alpha1.ModeEphemeral, v1alpha1.ModePersistent}).Draw(t, "mode"),
+		mode:   rapid.SampledFrom([]v1alpha1.Mode{v1alpha1.ModeEphemeral, v1alpha1.ModePersistent}).Draw(t, "mode"),
+		shared: rapid.IntRange(0, 2).Draw(t, "address") == 2,
+	}
+	if m.shared {
+		must(t, m.api.create(newBalancer()))
 	}
 	m.addForeigners()
 	m.nacos.OnRequest(m.checkRequest)
@@ -172,7 +182,7 @@ func (m *model) actions() map[string]func(*rapid.T) {
 			})
 		},
 		"lose an entry": func(t *rapid.T) {
-			m.nacos.SetMissing(modelService, rapid.SampledFrom(podIPs).Draw(t, "ip"), testenv.Port)
+			m.nacos.SetMissing(modelService, rapid.SampledFrom(m.listedIPs()).Draw(t, "ip"), testenv.Port)
 		},
 		"edit policy": func(t *rapid.T) {
 			edit(t, m, func(p *v1alpha1.RegistrationPolicy) { p.Spec.Template.Weight = new(3 - *p.Spec.Template.Weight) })
@@ -256,10 +266,24 @@ func (m *model) actions() map[string]func(*rapid.T) {
 		"stall": func(*rapid.T) { time.Sleep(6 * time.Second) },
 		"":      m.checkSafety,
 	}
+	if m.shared {
+		actions["change the balancer's IP"] = func(t *rapid.T) {
+			edit(t, m, func(service *corev1.Service) {
+				service.Status.LoadBalancer.Ingress[0].IP = rapid.SampledFrom([]string{balancerIPs[0], balancerIPs[1], ""}).Draw(t, "ip")
+			})
+		}
+	}
 	for name, duration := range map[string]time.Duration{"keep up": 0, "keep up for a moment": time.Second, "keep up for a beat": 8 * time.Second} {
 		actions[name] = func(*rapid.T) { m.pass(duration) }
 	}
 	return actions
+}
+
+func (m *model) listedIPs() []string {
+	if m.shared {
+		return balancerIPs
+	}
+	return podIPs
 }
 
 func (m *model) restart(t *rapid.T, downtime time.Duration) {
@@ -293,7 +317,7 @@ func (m *model) forgetUnstoredLatches() {
 
 func (m *model) createPod(t *rapid.T, name, ip string, ready bool) {
 	pod := testenv.NewPod("shop", name)
-	pod.Labels = map[string]string{"name": name}
+	pod.Labels = map[string]string{"name": name, "app": "shop"}
 	pod.Spec.NodeName = nodeNames[slices.Index(podNames, name)]
 	pod.Spec.ReadinessGates = append(pod.Spec.ReadinessGates, corev1.PodReadinessGate{ConditionType: otherGate})
 	setOtherGate(pod, true)
@@ -319,6 +343,10 @@ func (m *model) passAddressOn(t *rapid.T) {
 func (m *model) listing(t *rapid.T, tag string) v1alpha1.Listing {
 	listing := listingIn(modelService.Name)
 	listing.Mode, listing.Metadata = m.mode, map[string]string{"tag": tag}
+	if m.shared {
+		atBalancer(&listing)
+		listing.Metadata = nil // With a tag each, none could share. Edits of the weight make the conflicts.
+	}
 	listing.OnLeaseLoss = rapid.SampledFrom([]v1alpha1.LeaseLossAction{v1alpha1.MarkUnready, v1alpha1.KeepServing}).Draw(t, "onLeaseLoss")
 	return listing
 }

@@ -2,7 +2,10 @@ package controllers
 
 import (
 	"context"
+	"errors"
 	"maps"
+	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -11,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -96,6 +100,26 @@ func (c *controller) feedIndexes(ctx context.Context, mgr ctrl.Manager) (synced 
 		synced = append(synced, added.HasSynced)
 	}
 	return synced, nil
+}
+
+// serviceField is the cache index of the registrations that name a Kubernetes Service.
+const serviceField = "spec.endpoint.service"
+
+// watchServices has no builder, which would start the informer whether or not anything needs it.
+func (c *controller) watchServices(ctx context.Context, mgr ctrl.Manager) error {
+	changed := onInformerChange(func(before, after *corev1.Service) {
+		service := either(before, after)
+		c.registrations.add(requestsFor(c.allRegistrations(client.InNamespace(service.Namespace), client.MatchingFields{serviceField: service.Name}))...)
+	})
+	wakeAll := func() {
+		c.registrations.add(requestsFor(slices.DeleteFunc(c.allRegistrations(), func(r v1alpha1.InstanceRegistration) bool { return r.Spec.Endpoint.Service == "" }))...)
+	}
+	return errors.Join(
+		mgr.GetCache().IndexField(ctx, &v1alpha1.InstanceRegistration{}, serviceField, func(object client.Object) []string {
+			return strings.Fields(object.(*v1alpha1.InstanceRegistration).Spec.Endpoint.Service)
+		}),
+		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return c.services.Run(ctx, mgr.GetCache(), changed, wakeAll) })),
+	)
 }
 
 func (c *controller) policyChanged(before, after *v1alpha1.RegistrationPolicy) {

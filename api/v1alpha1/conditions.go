@@ -54,6 +54,16 @@ const (
 	ReasonRegistering = "Registering"
 )
 
+// Reasons for which a registration waits for an address other than its pod's own.
+const (
+	ReasonHostPortNotFound         = "HostPortNotFound"
+	ReasonServiceNotFound          = "ServiceNotFound"
+	ReasonServiceMismatch          = "ServiceMismatch"
+	ReasonLoadBalancerHasNoIP      = "LoadBalancerHasNoIP"
+	ReasonAddressAnnotationInvalid = "AddressAnnotationInvalid"
+	ReasonAddressNotAllowed        = "AddressNotAllowed"
+)
+
 // Reasons for which a server is not Ready. Its registrations wait for the same reason.
 const (
 	ReasonSecretNotFound    = "SecretNotFound"
@@ -155,6 +165,8 @@ func WaitingReasons() []string {
 		ReasonAccessDenied, ReasonInvalidSpec, ReasonAddressInUse, ReasonLedgerUnwritable, ReasonServerNotFound,
 		ReasonRegistering, ReasonSecretNotFound, ReasonSecretInvalid, ReasonServerInvalid,
 		ReasonServerUnreachable, ReasonLoginFailed, ReasonOtherGateClosed, ReasonNodeShuttingDown, ReasonAddressResting,
+		ReasonHostPortNotFound, ReasonServiceNotFound, ReasonServiceMismatch, ReasonLoadBalancerHasNoIP,
+		ReasonAddressAnnotationInvalid, ReasonAddressNotAllowed,
 	}
 }
 

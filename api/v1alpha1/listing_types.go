@@ -1,6 +1,7 @@
 package v1alpha1
 
 import (
+	"cmp"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -85,7 +86,10 @@ type Listing struct {
 // WarmUpPeriod returns the length of the warm-up, which is zero if there is none.
 func (l *Listing) WarmUpPeriod() time.Duration { return durationOf(l.WarmUp) }
 
-// Endpoint picks a port and an address family. The address always comes from the pod.
+// Endpoint picks a port of the pod, and the address at which callers reach it.
+//
+// +kubebuilder:validation:XValidation:rule=`has(self.service) || !(self.address in ['NodePort', 'LoadBalancer'])`,message="name the Kubernetes Service whose address is listed",fieldPath=".service",reason="FieldValueRequired"
+// +kubebuilder:validation:XValidation:rule=`!has(self.service) || self.address in ['NodePort', 'LoadBalancer']`,message="names a Kubernetes Service: set address to NodePort or LoadBalancer, or put the Nacos service in nacos.service",fieldPath=".service"
 type Endpoint struct {
 	// Port is a container port's name, or a number.
 	// +kubebuilder:validation:XIntOrString
@@ -99,7 +103,57 @@ type Endpoint struct {
 	// +kubebuilder:default=IPv4
 	// +optional
 	IPFamily corev1.IPFamily `json:"ipFamily,omitempty"`
+
+	// Address says what is listed: PodIP; the node's IP with the port's HostPort; the NodePort or LoadBalancer
+	// of a Service; or the pod's Annotation nacos-registrar.dev/address.
+	// +kubebuilder:default=PodIP
+	// +optional
+	Address AddressSource `json:"address,omitempty"`
+
+	// Service is the Kubernetes Service for NodePort and LoadBalancer. It must select the pod.
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9]*[a-z0-9])?$`
+	// +optional
+	Service string `json:"service,omitempty"`
+
+	// BracketIPv6 lists an IPv6 address as [fd00::1], which Spring Cloud callers need and NeKiro refuses.
+	// The default is false, and true under selfRegistration Replace and Restore.
+	// +optional
+	BracketIPv6 *bool `json:"bracketIPv6,omitempty"`
 }
+
+// Source returns the address's source, with its default.
+func (e Endpoint) Source() AddressSource { return cmp.Or(e.Address, AddressPodIP) }
+
+// Shared reports whether the address is a Service's, which the pods behind it share.
+func (e Endpoint) Shared() bool {
+	return e.Address == AddressNodePort || e.Address == AddressLoadBalancer
+}
+
+// Bracketed reports whether the address is listed in brackets.
+func (e Endpoint) Bracketed() bool {
+	return e.IPFamily == corev1.IPv6Protocol && e.BracketIPv6 != nil && *e.BracketIPv6
+}
+
+// Means reports whether two endpoints give the same entry, however their defaults are written.
+func (e Endpoint) Means(other Endpoint) bool {
+	return e.Port == other.Port && e.IPFamily == other.IPFamily && e.Source() == other.Source() &&
+		e.Service == other.Service && e.Bracketed() == other.Bracketed()
+}
+
+// AddressSource says where a listed address comes from.
+//
+// +kubebuilder:validation:Enum=PodIP;HostPort;NodePort;LoadBalancer;Annotation
+type AddressSource string
+
+// The sources of an address.
+const (
+	AddressPodIP          AddressSource = "PodIP"
+	AddressHostPort       AddressSource = "HostPort"
+	AddressNodePort       AddressSource = "NodePort"
+	AddressLoadBalancer   AddressSource = "LoadBalancer"
+	AddressFromAnnotation AddressSource = "Annotation"
+)
 
 // NacosTarget names one cluster of one Nacos service.
 type NacosTarget struct {

@@ -100,6 +100,14 @@ type AccessRule struct {
 	// +listType=atomic
 	// +optional
 	Services []string `json:"services,omitzero"`
+	// Addresses are the ranges, such as 10.8.0.0/16, that a pod's annotation nacos-registrar.dev/address may
+	// name. Unlike the other lists, it allows nothing when it is left out.
+	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:items:MaxLength=49
+	// +kubebuilder:validation:items:Format=cidr
+	// +listType=atomic
+	// +optional
+	Addresses []string `json:"addresses,omitempty"`
 }
 
 // NacosServerStatus says whether the server answers, which API it speaks and whether the login works.

@@ -27,6 +27,8 @@ const (
 	SuspendAnnotation = "nacos-registrar.dev/suspend"
 	// WeightAnnotation overrides a policy's weight for one pod.
 	WeightAnnotation = "nacos-registrar.dev/weight"
+	// AddressAnnotation is the IP, or IP:PORT, that is listed when endpoint.address is Annotation.
+	AddressAnnotation = "nacos-registrar.dev/address"
 	// InjectedAnnotation is set by the webhook on a pod to which it added the gate. It lets the
 	// controller release that gate if the policy is deleted before the pod is ever registered.
 	InjectedAnnotation = "nacos-registrar.dev/gate-injected"

@@ -3,6 +3,7 @@ package v1alpha1
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -42,12 +43,23 @@ func parseSelector(selector *metav1.LabelSelector) (labels.Selector, error) {
 
 // Allows reports whether a Kubernetes namespace with these labels may publish the target.
 func (s *NacosServerSpec) Allows(namespace labels.Labels, target NacosTarget) bool {
-	return s.Access == nil || slices.ContainsFunc(s.Access, func(rule AccessRule) bool {
-		return anyMatches(rule.NacosNamespaces, target.Namespace) &&
-			anyMatches(rule.Groups, target.Group) &&
-			anyMatches(rule.Services, target.Service) &&
-			rule.selects(namespace)
+	return s.Access == nil || slices.ContainsFunc(s.Access, func(rule AccessRule) bool { return rule.allows(namespace, target) })
+}
+
+// AllowsAddress reports whether one rule allows both the target and an IP that a tenant chose for it.
+func (s *NacosServerSpec) AllowsAddress(namespace labels.Labels, target NacosTarget, ip netip.Addr) bool {
+	holdsIP := func(text string) bool {
+		prefix, err := netip.ParsePrefix(text)
+		return err == nil && prefix.Contains(ip)
+	}
+	return slices.ContainsFunc(s.Access, func(rule AccessRule) bool {
+		return slices.ContainsFunc(rule.Addresses, holdsIP) && rule.allows(namespace, target)
 	})
+}
+
+func (r *AccessRule) allows(namespace labels.Labels, target NacosTarget) bool {
+	return anyMatches(r.NacosNamespaces, target.Namespace) && anyMatches(r.Groups, target.Group) &&
+		anyMatches(r.Services, target.Service) && r.selects(namespace)
 }
 
 func (r *AccessRule) selects(namespace labels.Labels) bool {

@@ -67,6 +67,10 @@ func TestBadInputIsRefusedNamingTheField(t *testing.T) {
 		{registration, `endpoint: {port: ""}`, "spec.endpoint.port"},
 		{registration, `endpoint: {port: 80.5}`, "spec.endpoint.port"},
 		{registration, `endpoint: {port: http, ipFamily: v6}`, "spec.endpoint.ipFamily"},
+		{registration, `endpoint: {port: http, address: 10.8.0.1}`, "spec.endpoint.address"},
+		{registration, `endpoint: {port: http, address: NodePort}`, "spec.endpoint.service"},
+		{registration, `endpoint: {port: http, service: front}`, "spec.endpoint.service"},
+		{registration, `endpoint: {port: http, address: LoadBalancer, service: shop/front}`, "spec.endpoint.service"},
 		{registration, `weight: -1`, "spec.weight"},
 		{registration, `weight: 10001`, "spec.weight"},
 		{registration, `weight: heavy`, "spec.weight"},
@@ -102,7 +106,8 @@ func TestBadInputIsRefusedNamingTheField(t *testing.T) {
 		{server, `url: "http://user:password@nacos"`, "spec.url"},
 		{server, `url: "http://nacos?accessToken=x"`, "spec.url"},
 		{server, `url: "nacos:99999"`, "spec.url"},
-		{server, `url: "a:8848;b:8848"`, "spec.url"},
+		{server, `url: "a:8848 b:8848"`, "spec.url"},
+		{server, `access: [{addresses: [10.8.0.1]}]`, "spec.access[0].addresses[0]"},
 		{server, `api: V2`, "spec.api"},
 		{server, `auth: {}`, "spec.auth.secretRef"},
 		{policy, `selector: {}`, "spec.selector"},
@@ -128,6 +133,8 @@ func TestInputIsTakenAsPeopleTypeIt(t *testing.T) {
 		{registration, `endpoint: {port: 8080}`},
 		{registration, `endpoint: {port: "8080"}`},
 		{registration, `endpoint: {port: grpc-web, ipFamily: IPv6}`},
+		{registration, `endpoint: {port: http, address: LoadBalancer, service: front, ipFamily: IPv6, bracketIPv6: true}`},
+		{server, `access: [{addresses: [10.8.0.0/16, "fd00::/8"]}]`},
 		{registration, `weight: 0.5`},
 		{registration, `weight: 0`},
 		{registration, `lease: {heartbeatInterval: 5000ms, heartbeatTimeout: 1m30s, deleteTimeout: 3m}`},
@@ -168,7 +175,7 @@ func TestDefaults(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := v1alpha1.Listing{
-		Endpoint: v1alpha1.Endpoint{Port: intstr.FromString("http"), IPFamily: "IPv4"},
+		Endpoint: v1alpha1.Endpoint{Port: intstr.FromString("http"), IPFamily: "IPv4", Address: "PodIP"},
 		Nacos:    v1alpha1.NacosTarget{Server: "default", Namespace: "public", Group: "DEFAULT_GROUP", Service: "orders", Cluster: "DEFAULT"},
 		Mode:     "Ephemeral", Weight: new(1.0), OnLeaseLoss: "MarkUnready",
 		Lease: v1alpha1.LeaseTimings{

@@ -91,6 +91,23 @@ spec:
               endpoint:
                 description: Endpoint picks the pod's port and address.
                 properties:
+                  address:
+                    default: PodIP
+                    description: |-
+                      Address says what is listed: PodIP; the node's IP with the port's HostPort; the NodePort or LoadBalancer
+                      of a Service; or the pod's Annotation nacos-registrar.dev/address.
+                    enum:
+                    - PodIP
+                    - HostPort
+                    - NodePort
+                    - LoadBalancer
+                    - Annotation
+                    type: string
+                  bracketIPv6:
+                    description: |-
+                      BracketIPv6 lists an IPv6 address as [fd00::1], which Spring Cloud callers need and NeKiro refuses.
+                      The default is false, and true under selfRegistration Replace and Restore.
+                    type: boolean
                   ipFamily:
                     default: IPv4
                     description: IPFamily picks one of a dual-stack pod's addresses.
@@ -110,9 +127,24 @@ spec:
                         name such as http
                       rule: 'type(self) == int ? (self >= 1 && self <= 65535) : (self.matches(''^[0-9]+$'')
                         ? (int(self) >= 1 && int(self) <= 65535) : self.matches(''^[a-z0-9]+(-[a-z0-9]+)*$''))'
+                  service:
+                    description: Service is the Kubernetes Service for NodePort and
+                      LoadBalancer. It must select the pod.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
                 required:
                 - port
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .service
+                  message: name the Kubernetes Service whose address is listed
+                  reason: FieldValueRequired
+                  rule: has(self.service) || !(self.address in ['NodePort', 'LoadBalancer'])
+                - fieldPath: .service
+                  message: 'names a Kubernetes Service: set address to NodePort or
+                    LoadBalancer, or put the Nacos service in nacos.service'
+                  rule: '!has(self.service) || self.address in [''NodePort'', ''LoadBalancer'']'
               ignoreReadinessGates:
                 description: |-
                   IgnoreReadinessGates names other readiness gates that do not decide whether the pod serves. The pod is

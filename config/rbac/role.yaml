@@ -17,6 +17,7 @@ rules:
   - ""
   resources:
   - nodes
+  - services
   verbs:
   - list
   - watch

@@ -168,7 +168,7 @@ func (a *Auditor) audit(ctx context.Context, service server.Service, connection 
 	for _, holding := range holdings {
 		finding := denied
 		if err == nil {
-			finding = compare(holding.Entry, a.Keeper.Installation, shown[holding.Entry.Address])
+			finding = compare(holding.Entry, a.Keeper.Installation, shown[holding.Entry.Location()])
 		}
 		tooSoon := listedAt.Sub(holding.Since) < lease.ListLag
 		if finding == offline && !tooSoon && lookUps > 0 {
@@ -185,23 +185,23 @@ func (a *Auditor) audit(ctx context.Context, service server.Service, connection 
 
 // sweep removes the entries of ours that no registration holds. In a list, those are known by the
 // installation's mark alone, since Nacos can show an earlier pod's UID. Without one, the suspects must do.
-func (a *Auditor) sweep(ctx context.Context, service server.Service, shown map[netip.AddrPort][]nacos.Entry, listedAt time.Time, readable bool) bool {
+func (a *Auditor) sweep(ctx context.Context, service server.Service, shown map[lease.Location][]nacos.Entry, listedAt time.Time, readable bool) bool {
 	var ours []*lease.Entry
 	a.note(service, func(s *sighting) { ours, s.suspects = s.suspects, nil })
 	if readable {
 		ours = nil
 	}
-	for address, entries := range shown {
+	for at, entries := range shown {
 		for _, entry := range entries {
 			if entry.Metadata[nacos.InstallationKey] == a.Keeper.Installation {
-				ours = append(ours, &lease.Entry{Service: service, Address: address, Persistent: !entry.Ephemeral})
+				ours = append(ours, &lease.Entry{Service: service, Address: at.Address, Bracketed: at.Bracketed, Persistent: !entry.Ephemeral})
 			}
 		}
 	}
 	log := logr.FromContextOrDiscard(ctx).WithValues("server", service.Server.Name, "service", service.Name)
 	verdicts := map[lease.Verdict]int{}
 	for _, entry := range ours {
-		verdict, err := a.Keeper.Evict(service, entry.Address, entry.Persistent, listedAt)
+		verdict, err := a.Keeper.Sweep(entry, listedAt)
 		if verdicts[verdict]++; err != nil {
 			log.Error(err, "Cannot remove an orphan", "address", entry.Address)
 		}
@@ -221,19 +221,18 @@ func (a *Auditor) sweep(ctx context.Context, service server.Service, shown map[n
 }
 
 // byAddress leaves out what we cannot have written: host names, and other spellings of an IP.
-func byAddress(entries []nacos.Entry) map[netip.AddrPort][]nacos.Entry {
-	shown := make(map[netip.AddrPort][]nacos.Entry, len(entries))
+func byAddress(entries []nacos.Entry) map[lease.Location][]nacos.Entry {
+	shown := make(map[lease.Location][]nacos.Entry, len(entries))
 	for _, entry := range entries {
-		if address, ok := Address(entry); ok {
-			shown[address] = append(shown[address], entry)
+		if at, ok := lease.LocationOf(entry); ok {
+			shown[at] = append(shown[at], entry)
 		}
 	}
 	return shown
 }
 
-// Address returns an entry's address, if it is spelled as we would spell it.
+// Address is [lease.LocationOf] for addresses without brackets.
 func Address(entry nacos.Entry) (netip.AddrPort, bool) {
-	ip, err := netip.ParseAddr(entry.IP)
-	port := uint16(entry.Port)
-	return netip.AddrPortFrom(ip, port), err == nil && ip.String() == entry.IP && int(port) == entry.Port
+	at, ok := lease.LocationOf(entry)
+	return at.Address, ok && !at.Bracketed
 }

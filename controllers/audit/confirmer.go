@@ -59,10 +59,10 @@ func (a *Auditor) confirm(ctx context.Context, service server.Service, awaited [
 	shown := byAddress(entries)
 	waited, done = math.MaxInt64, true
 	for _, holding := range awaited {
-		here, sight := shown[holding.Entry.Address], lifecycle.Unseen
+		here, sight := shown[holding.Entry.Location()], lifecycle.Unseen
 		if err != nil {
 			sight = lifecycle.Unlistable
-		} else if slices.ContainsFunc(here, func(entry nacos.Entry) bool { return entry.Healthy && sameWeight(entry, holding.Entry) }) {
+		} else if slices.ContainsFunc(here, func(entry nacos.Entry) bool { return callable(entry, holding.Entry) }) {
 			sight = lifecycle.Callable
 		}
 		if sight != lifecycle.Callable {
@@ -73,4 +73,9 @@ func (a *Auditor) confirm(ctx context.Context, service server.Service, awaited [
 		a.Keeper.ReportSight(holding, sight)
 	}
 	return waited, done
+}
+
+// callable does not wait for Nacos's own probe of a Service's address, which leads to no pod until a gate has opened.
+func callable(shown nacos.Entry, ours *lease.Entry) bool {
+	return (shown.Healthy || (ours.Persistent && ours.Shared())) && sameWeight(shown, ours)
 }

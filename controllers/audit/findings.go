@@ -71,7 +71,8 @@ func sameWeight(shown nacos.Entry, ours *lease.Entry) bool {
 
 // lookUp tells an entry that is offline from one that is missing, since a list leaves out both.
 func lookUp(ctx context.Context, connection *server.Connection, ours *lease.Entry) kube.Cause {
-	switch held, err := connection.Client().Holds(ctx, ours.Service.Service, ours.Address); {
+	ip := nacos.SpellIP(ours.Address.Addr(), ours.Bracketed)
+	switch held, err := connection.Client().HoldsSpelled(ctx, ours.Service.Service, ip, int(ours.Address.Port())); {
 	case err != nil:
 		return offlineOrRemoved
 	case held:

@@ -1,7 +1,6 @@
 package lease
 
 import (
-	"net/netip"
 	"slices"
 	"time"
 
@@ -29,35 +28,39 @@ func nameOf(service nacos.Service) serviceName {
 
 // slot is one address within one service.
 type slot struct {
-	// holders has more than one record only when one pod is listed on several servers.
+	// holders has more than one record only when one pod is listed on several servers, or pods share a Service's address.
 	holders []*record
 	waiters waiters
+	// heirs have wanted to join those that share the address.
+	heirs waiters
 	// sweeping is true while the sweep removes an orphan here.
 	sweeping bool
 	// leftAt is when an entry was last deregistered here.
 	leftAt, restUntil time.Time
+	// hiddenUntil is when Nacos has forgotten what hid a shared address.
+	hiddenUntil time.Time
 }
 
 func (k *Keeper) slotOf(entry *Entry) *slot {
 	name := nameOf(entry.Service.Service)
 	if k.slots[name] == nil {
-		k.slots[name] = map[netip.AddrPort]*slot{}
+		k.slots[name] = map[Location]*slot{}
 	}
-	if k.slots[name][entry.Address] == nil {
-		k.slots[name][entry.Address] = &slot{}
+	if k.slots[name][entry.Location()] == nil {
+		k.slots[name][entry.Location()] = &slot{}
 	}
-	return k.slots[name][entry.Address]
+	return k.slots[name][entry.Location()]
 }
 
 // inUse says who keeps a record from listing an entry here.
 func (s *slot) inUse(r *record, entry *Entry) lifecycle.Cause {
 	for _, holder := range s.holders {
-		if holder == r || (holder.held.Pod == entry.Pod && !server.ShareMember(holder.held.Service.Server.URL, entry.Service.Server.URL)) {
+		twin := (holder.held.Pod == entry.Pod || holder.viaSameService(r, entry)) && !holder.held.onSameNacos(entry)
+		if holder == r || twin || holder.shares(r, entry) {
 			continue
 		}
 		if holder.decision.Deregistering || holder.plan.Goal != lifecycle.List {
-			return lifecycle.Because(v1alpha1.ReasonAddressInUse,
-				"%s in service %q is still being deregistered for its last holder. This passes by itself.", entry.Address, entry.Service.Name)
+			return stillLeaving(entry)
 		}
 		// Another namespace's names are not this tenant's to read.
 		who := "a registration in another namespace"
@@ -69,6 +72,15 @@ func (s *slot) inUse(r *record, entry *Entry) lifecycle.Cause {
 			entry.Address, entry.Service.Name, who)
 	}
 	return lifecycle.Cause{}
+}
+
+func stillLeaving(entry *Entry) lifecycle.Cause {
+	return lifecycle.Because(v1alpha1.ReasonAddressInUse,
+		"%s in service %q is still being deregistered for its last holder. This passes by itself.", entry.Address, entry.Service.Name)
+}
+
+func (e *Entry) onSameNacos(other *Entry) bool {
+	return server.ShareMember(e.Service.Server.URL, other.Service.Server.URL)
 }
 
 // occupy makes the record a holder of the entry's address, and reports whether that was free.
@@ -96,15 +108,21 @@ func (k *Keeper) noteDeparture(entry *Entry, by *record, err error) {
 	if s.leftAt = time.Now(); err != nil {
 		s.restUntil = s.leftAt.Add(restPeriod)
 	}
+	memory := departureMemory
+	if entry.Shared() && by != nil && by.decision.Standing == lifecycle.Resting {
+		// Pods that each rested in their own time would keep the address in Nacos's memory by turns.
+		s.hiddenUntil, memory = s.leftAt.Add(lifecycle.RestPeriod), lifecycle.RestPeriod
+	}
 	for _, twin := range s.holders {
 		if twin != by {
 			twin.twinLeft = true
 			k.wake(twin.key)
 		}
 	}
-	time.AfterFunc(departureMemory, func() {
+	time.AfterFunc(memory, func() {
 		k.mu.Lock()
 		defer k.mu.Unlock()
+		k.wakeWaiters(&s.waiters)
 		k.forgetIfIdle(entry)
 	})
 }
@@ -115,7 +133,7 @@ func (k *Keeper) twinOf(r *record) lifecycle.Twin {
 	case r.twinLeft:
 		r.twinLeft = r.inFlight != lifecycle.None
 		return lifecycle.TwinLeft
-	case slices.ContainsFunc(k.slotOf(r.held).holders, func(twin *record) bool { return twin != r && twin.inFlight == lifecycle.Deregister }):
+	case slices.ContainsFunc(k.slotOf(r.held).holders, func(twin *record) bool { return twin != r && twin.deregistering() }):
 		return lifecycle.TwinLeaving
 	default:
 		return lifecycle.TwinQuiet
@@ -124,11 +142,11 @@ func (k *Keeper) twinOf(r *record) lifecycle.Twin {
 
 func (k *Keeper) forgetIfIdle(entry *Entry) {
 	name := nameOf(entry.Service.Service)
-	s := k.slots[name][entry.Address]
-	if s == nil || len(s.holders) > 0 || s.sweeping || time.Since(s.leftAt) < departureMemory {
+	s := k.slots[name][entry.Location()]
+	if s == nil || len(s.holders) > 0 || s.sweeping || time.Since(s.leftAt) < departureMemory || time.Now().Before(s.hiddenUntil) {
 		return
 	}
-	if delete(k.slots[name], entry.Address); len(k.slots[name]) == 0 {
+	if delete(k.slots[name], entry.Location()); len(k.slots[name]) == 0 {
 		delete(k.slots, name)
 	}
 }

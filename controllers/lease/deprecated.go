@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -108,6 +109,13 @@ func (k *Keeper) TakeOver(all []Inheritance) {
 	}
 	k.wishes.mu.Unlock()
 	k.WakeAll()
+}
+
+// Evict is [Keeper.Sweep] for an address without brackets.
+//
+// Deprecated: Use [Keeper.Sweep].
+func (k *Keeper) Evict(service server.Service, address netip.AddrPort, persistent bool, listedAt time.Time) (Verdict, error) {
+	return k.Sweep(&Entry{Service: service, Address: address, Persistent: persistent}, listedAt)
 }
 
 // drive reports whether the keeper works from wishes, and if so decides again.

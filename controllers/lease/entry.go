@@ -23,9 +23,13 @@ type Entry struct {
 	Service    server.Service
 	Persistent bool
 	Address    netip.AddrPort
-	Pod        types.UID
-	Node       string
-	Target     registrar.ReleaseTarget
+	// Bracketed is true for an IPv6 address that is listed in brackets.
+	Bracketed bool
+	// Via names the Kubernetes Service whose address this is, which the Service's pods share.
+	Via    string
+	Pod    types.UID
+	Node   string
+	Target registrar.ReleaseTarget
 
 	Weight   float64
 	Metadata map[string]string
@@ -34,12 +38,31 @@ type Entry struct {
 	Source string
 }
 
+// Location is an address as Nacos keys it, to which each spelling is another instance.
+type Location struct {
+	Address   netip.AddrPort
+	Bracketed bool
+}
+
+// LocationOf returns a listed entry's location, unless we cannot have written it: a host name, or another spelling.
+func LocationOf(listed nacos.Entry) (Location, bool) {
+	ip, bracketed := nacos.ParseIP(listed.IP)
+	port := uint16(listed.Port)
+	return Location{netip.AddrPortFrom(ip, port), bracketed}, ip.IsValid() && nacos.SpellIP(ip, bracketed) == listed.IP && int(port) == listed.Port
+}
+
+// Location returns the entry's location.
+func (e *Entry) Location() Location { return Location{e.Address, e.Bracketed} }
+
+// Shared reports whether other pods may keep the same entry listed.
+func (e *Entry) Shared() bool { return e != nil && e.Via != "" }
+
 // NewEntry returns the entry that a registration's spec asks for.
 func NewEntry(spec *v1alpha1.InstanceRegistrationSpec, serverURL string, pod types.UID, node string, address netip.AddrPort) *Entry {
 	entry := &Entry{
 		Service:    ServiceOf(spec, serverURL),
 		Persistent: spec.Mode == v1alpha1.ModePersistent,
-		Address:    address, Pod: pod, Node: node,
+		Address:    address, Bracketed: spec.Endpoint.Bracketed(), Via: spec.Endpoint.Service, Pod: pod, Node: node,
 		Target: registrar.ReleaseTarget(spec.ReleaseTarget),
 		Weight: 1, Metadata: spec.Metadata, Timings: timingsOf(spec.Lease), Source: spec.RegisterSource,
 	}
@@ -151,16 +174,21 @@ func (e *Entry) adapter(client *nacos.Client, options nacos.Options) (adapter, e
 
 func (e *Entry) options(options nacos.Options) nacos.Options {
 	options.Service, options.PortName, options.Persistent, options.Timings = e.Service.Service, portName, e.Persistent, e.Timings
-	options.RegisterSource = e.Source
+	if options.RegisterSource, options.BracketIPv6 = e.Source, e.Bracketed; e.Shared() {
+		options.Sharer = string(e.Pod)
+	}
 	return options
 }
 
 func (e *Entry) registration() registrar.Registration {
-	port := int(e.Address.Port())
+	owner, port := string(e.Pod), int(e.Address.Port())
+	if e.Shared() {
+		owner = e.Address.Addr().String() // All who share the entry must publish the same.
+	}
 	return registrar.Registration{
 		Target: e.Target,
 		Instance: registrar.Instance{
-			ID:        string(e.Pod) + "-" + strconv.Itoa(port),
+			ID:        owner + "-" + strconv.Itoa(port),
 			Ready:     true,
 			Endpoints: []registrar.Endpoint{{PortName: portName, Address: e.Address.Addr().String(), Port: port, Protocol: registrar.TCP}},
 			Weight:    e.Weight,
@@ -175,6 +203,13 @@ func (e *Entry) sameEndpoint(other *Entry) bool {
 
 func (e *Entry) sameValues(other *Entry) bool {
 	return e.Weight == other.Weight && e.Timings == other.Timings && e.Source == other.Source && maps.Equal(e.Metadata, other.Metadata)
+}
+
+// withValuesOf returns the entry with another's weight, metadata and timings.
+func (e *Entry) withValuesOf(other *Entry) *Entry {
+	edited := *e
+	edited.Weight, edited.Timings, edited.Source, edited.Metadata = other.Weight, other.Timings, other.Source, other.Metadata
+	return &edited
 }
 
 // on returns the entry as it would be on another server.

@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"cmp"
 	"time"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
@@ -41,6 +42,14 @@ func (k *Keeper) describeHeld(r *record) lifecycle.Held {
 	if r.sight != lifecycle.Callable && (r.listed.Reason == v1alpha1.ReasonOffline || r.listed.Reason == v1alpha1.ReasonEdited) {
 		held.Sight = lifecycle.Hidden
 	}
+	if s := k.slotOf(entry); entry.Shared() {
+		if held.Heir = k.hasHeir(s, r); wanted != nil {
+			held.Conflict = s.conflict(r, wanted.on(entry.Service.Server))
+		}
+		if held.Heir || held.Conflict.Present() {
+			s.waiters.add(r.key)
+		}
+	}
 	switch {
 	case r.heldFor != r.plan.UID || entry.Pod != r.decision.Pod.UID:
 		held.Drift = lifecycle.Foreign
@@ -59,8 +68,11 @@ func (k *Keeper) describePlace(r *record) lifecycle.Place {
 	if r.plan.Goal != lifecycle.List {
 		return place
 	}
-	if s := k.slots[nameOf(r.wanted.Service.Service)][r.wanted.Address]; s != nil {
-		place.InUse, place.Sweeping, place.RestUntil = s.inUse(r, r.wanted), s.sweeping, s.restUntil
+	if s := k.slots[nameOf(r.wanted.Service.Service)][r.wanted.Location()]; s != nil {
+		place.InUse, place.Sweeping, place.RestUntil = cmp.Or(s.inUse(r, r.wanted), s.conflict(r, r.wanted)), s.sweeping, s.restUntil
+		if r.wanted.Shared() && r.decision.Stage < lifecycle.Unleased {
+			s.heirs.add(r.key)
+		}
 		if place.InUse.Present() || place.Sweeping {
 			s.waiters.add(r.key)
 		}

@@ -21,6 +21,7 @@ func (k *Keeper) Inherit(registrations []v1alpha1.InstanceRegistration, plans []
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	outdated := map[*record]*Entry{}
+	var heirs []*record
 	for i := range registrations {
 		stored, plan := &registrations[i], plans[i]
 		r := k.recordOf(client.ObjectKeyFromObject(stored))
@@ -32,6 +33,9 @@ func (k *Keeper) Inherit(registrations []v1alpha1.InstanceRegistration, plans []
 		case entry == nil || r.decision.Stage == lifecycle.Absent:
 			if r.decision.Stage = lifecycle.Absent; entry != nil && lifecycle.MayHaveRegistered(stored, plan) {
 				suspects = append(suspects, entry)
+				if entry.Shared() && entry.WantedBy(plan) {
+					r.wanted, heirs = entry, append(heirs, r)
+				}
 			}
 		case entry.WantedBy(plan):
 			k.inherit(r, entry)
@@ -43,6 +47,11 @@ func (k *Keeper) Inherit(registrations []v1alpha1.InstanceRegistration, plans []
 	// deregistration, which would remove that pod, is dropped.
 	for r, entry := range outdated {
 		k.inherit(r, entry)
+	}
+	for _, r := range heirs {
+		if s := k.slots[nameOf(r.wanted.Service.Service)][r.wanted.Location()]; s != nil {
+			s.heirs.add(r.key)
+		}
 	}
 	for _, r := range k.records {
 		r.decision.Since = time.Now() // Time without the lock does not count against a deregistration.
@@ -59,6 +68,11 @@ func (e *Entry) WantedBy(plan lifecycle.Plan) bool {
 
 func (k *Keeper) inherit(r *record, entry *Entry) {
 	if k.occupy(r, entry) {
+		for sharer := range k.slotOf(entry).sharers(r, entry) {
+			if !sharer.held.sameValues(entry) {
+				sharer.twinLeft, r.twinLeft = true, true // The last leader stopped halfway through an edit.
+			}
+		}
 		return
 	}
 	for _, holder := range k.slotOf(entry).holders {

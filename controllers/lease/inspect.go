@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"net/netip"
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -129,12 +128,12 @@ const (
 	Undecided
 )
 
-// Evict deregisters an entry of ours, seen in a list that began at listedAt, unless its address is held.
+// Sweep deregisters an entry of ours, seen in a list that began at listedAt, unless its address is held.
 // The address stays closed meanwhile, so that the request cannot remove a new holder.
-func (k *Keeper) Evict(service server.Service, address netip.AddrPort, persistent bool, listedAt time.Time) (Verdict, error) {
+func (k *Keeper) Sweep(entry *Entry, listedAt time.Time) (Verdict, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	known := k.slots[nameOf(service.Service)][address]
+	known := k.slots[nameOf(entry.Service.Service)][entry.Location()]
 	switch {
 	case known != nil && len(known.holders) > 0:
 		return Held, nil
@@ -143,12 +142,11 @@ func (k *Keeper) Evict(service server.Service, address netip.AddrPort, persisten
 	case !k.mayWrite() || time.Since(listedAt) > departureMemory-ListLag:
 		return Undecided, nil
 	}
-	entry := &Entry{Service: service, Address: address, Persistent: persistent}
 	s := k.slotOf(entry)
 	s.sweeping = true
 	k.inFlight.Add(1)
 	k.mu.Unlock()
-	err := entry.Withdraw(context.Background(), k.Servers.Get(service.Server).Client(), k.permit)
+	err := entry.Withdraw(context.Background(), k.Servers.Get(entry.Service.Server).Client(), k.permit)
 	k.inFlight.Done()
 	k.mu.Lock()
 	s.sweeping = false

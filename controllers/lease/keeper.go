@@ -2,7 +2,6 @@ package lease
 
 import (
 	"cmp"
-	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -48,7 +47,7 @@ type Keeper struct {
 	// active is true from a takeover to the end of its term.
 	active  bool
 	records map[types.NamespacedName]*record
-	slots   map[serviceName]map[netip.AddrPort]*slot
+	slots   map[serviceName]map[Location]*slot
 	budgets map[budgetKey]*budget
 	// heldBack wait for the lock to be fresh again.
 	heldBack waiters
@@ -80,6 +79,8 @@ type record struct {
 	// budget is the one in which the record has a place, or waits for one.
 	budget   *budget
 	inFlight lifecycle.Action
+	// request is the last one, until a decision has taken its reply into account.
+	request *reply
 	// reply and twinLeft wait for the next Observe.
 	reply    *reply
 	twinLeft bool
@@ -123,7 +124,7 @@ func NewKeeper(config Config) *Keeper {
 
 func (k *Keeper) reset() {
 	k.records = map[types.NamespacedName]*record{}
-	k.slots = map[serviceName]map[netip.AddrPort]*slot{}
+	k.slots = map[serviceName]map[Location]*slot{}
 	k.budgets = map[budgetKey]*budget{}
 	k.heldBack = nil
 }
@@ -138,6 +139,9 @@ func (k *Keeper) Observe(key types.NamespacedName, plan lifecycle.Plan, wanted *
 		return lifecycle.State{}, f
 	}
 	r := k.recordOf(key)
+	if plan.Generation != r.plan.Generation {
+		k.wakeSharers(r)
+	}
 	// A probe that ends before Act must wake the registration, since this decision has not seen it.
 	r.plan, r.wanted, r.observed, r.decision.AwaitProbe = plan, wanted, true, true
 	f.Loss, f.InFlight = r.loss(), r.inFlight
@@ -169,7 +173,13 @@ func (k *Keeper) Act(key types.NamespacedName, decision lifecycle.Decision) Stat
 	if r == nil || !r.observed {
 		return State{}
 	}
-	r.decision, r.observed = decision, false
+	answered := r.request != nil && r.inFlight == lifecycle.None && r.reply == nil
+	if answered || decision.Stage != r.decision.Stage || decision.Deregistering != r.decision.Deregistering {
+		k.wakeSharers(r)
+	}
+	if r.decision, r.observed = decision, false; answered {
+		r.request = nil
+	}
 	if decision.Failure != "" {
 		k.noteFailure(r)
 	}

@@ -51,6 +51,8 @@ type reply struct {
 	lifecycle.Reply
 	lease registrar.InstanceLease
 	entry *Entry
+	// passedOn is true for a deregistration that sent nothing, because others share the entry.
+	passedOn bool
 }
 
 // register lists the wanted entry, over the live lease if there is one.
@@ -58,8 +60,10 @@ func (k *Keeper) register(r *record) {
 	if !k.admit(r, r.server()) {
 		return
 	}
-	if r.held == nil && !k.occupy(r, r.wanted) {
-		// Another registration took the address since it was observed.
+	entry := r.wanted.on(cmp.Or(r.held, r.wanted).Service.Server)
+	if s := k.slotOf(entry); s.conflict(r, entry).Present() || (entry.Shared() && time.Now().Before(s.restUntil) && r.decision.Stage != lifecycle.Leased) ||
+		(r.held == nil && !k.occupy(r, entry)) {
+		// Another registration has used the address since it was observed.
 		r.leaveBudget()
 		k.wake(r.key)
 		return
@@ -67,7 +71,7 @@ func (k *Keeper) register(r *record) {
 	if r.decision.Stage != lifecycle.Leased {
 		r.client, r.decision.Stage = k.Servers.Get(r.server()).Client(), max(r.decision.Stage, lifecycle.Reserved)
 	}
-	entry, client, previous, decision := r.wanted.on(r.held.Service.Server), r.client, r.lease, r.decision
+	client, previous, decision := r.client, r.lease, r.decision
 	answer := &reply{Reply: lifecycle.Reply{To: lifecycle.Register, Generation: r.plan.Generation}, entry: entry}
 	k.send(r, answer, func() error {
 		adapter, err := entry.adapter(client, k.options(k.MayBeat))
@@ -89,14 +93,25 @@ func (k *Keeper) register(r *record) {
 
 // deregister ends the lease, and removes the held entry.
 func (k *Keeper) deregister(r *record) {
-	entry, lease, standIn, since := r.held, r.lease, k.retiring[r.heldFor], r.decision.Since
+	entry, lease, since, s := r.held, r.lease, r.decision.Since, k.slotOf(r.held)
+	// ended are the other leases whose last heartbeat must not overtake the request.
+	ended := []registrar.InstanceLease{k.retiring[r.heldFor]}
+	if s.othersStay(r) {
+		k.passOn(r)
+		return
+	}
 	if !k.admit(r, entry.Service.Server) {
 		return
+	}
+	for sharer := range s.sharers(r, entry) {
+		ended = append(ended, sharer.lease, k.retiring[sharer.heldFor])
 	}
 	client := cmp.Or(r.client, k.Servers.Get(entry.Service.Server).Client())
 	k.countDeparture(r)
 	k.send(r, &reply{Reply: lifecycle.Reply{To: lifecycle.Deregister}}, func() (err error) {
-		_ = release(standIn) // It has ended either way.
+		for _, other := range ended {
+			_ = release(other) // It has ended either way.
+		}
 		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 		defer cancel()
 		if lease != nil && !closedByUs(lease) && !errors.Is(lease.Err(), registrar.ErrInstanceGone) {
@@ -111,10 +126,23 @@ func (k *Keeper) deregister(r *record) {
 	})
 }
 
+// passOn ends the lease, and leaves the entry to the others that share it.
+func (k *Keeper) passOn(r *record) {
+	lease, standIn := r.lease, k.retiring[r.heldFor]
+	r.leaveBudget()
+	k.countDeparture(r)
+	stop(lease)
+	k.send(r, &reply{Reply: lifecycle.Reply{To: lifecycle.Deregister}, passedOn: true}, func() error {
+		_, _ = release(standIn), release(lease) // They have ended either way.
+		return nil
+	})
+}
+
 func (k *Keeper) abandon(r *record) {
 	k.countDeparture(r)
 	stop(r.lease)
-	k.finish(r, &reply{Reply: lifecycle.Reply{To: lifecycle.Deregister, Err: errTooLate}})
+	r.request = &reply{Reply: lifecycle.Reply{To: lifecycle.Deregister, Err: errTooLate}}
+	k.finish(r, r.request)
 }
 
 // resume starts heartbeats for an inherited entry. It sends nothing itself.
@@ -165,7 +193,7 @@ func (r *record) leaveBudget() {
 
 // send makes a request in a goroutine of its own.
 func (k *Keeper) send(r *record, answer *reply, request func() error) {
-	r.inFlight = answer.To
+	r.inFlight, r.request = answer.To, answer
 	k.inFlight.Go(func() {
 		answer.Err = request()
 		answer.Unsent = errors.Is(answer.Err, errStaleLock)
@@ -183,7 +211,10 @@ func (k *Keeper) finish(r *record, answer *reply) {
 	}
 	r.inFlight, r.reply = lifecycle.None, answer
 	r.leaveBudget()
-	if answer.To == lifecycle.Deregister && !answer.Unsent {
+	if answer.To == lifecycle.Register && !answer.Unsent {
+		k.noteValues(r, answer.entry, answer.Err == nil)
+	}
+	if answer.To == lifecycle.Deregister && !answer.Unsent && !answer.passedOn {
 		if k.noteDeparture(r.held, r, answer.Err); answer.Err != nil {
 			k.OnAbandon(r.key, r.held, answer.Err)
 		}

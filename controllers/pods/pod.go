@@ -55,14 +55,18 @@ type Facts struct {
 	GateReason string
 	// ClosedGates names the other readiness gates that are not True, with a space after each.
 	ClosedGates string
+	// HostIPs are the node's addresses, with a space after each. A node's pods share the text.
+	HostIPs string
 }
 
 // Port is a declared container port.
 type Port struct {
 	Name   string
 	Number uint16
-	TCP    bool
-	Guards Guards
+	// HostPort is zero unless the port is open at the node's own address.
+	HostPort uint16
+	TCP      bool
+	Guards   Guards
 }
 
 // Reduce keeps what the controller reads of a pod.
@@ -82,7 +86,7 @@ func Reduce(full *corev1.Pod) *Pod {
 	for _, ip := range full.Status.PodIPs {
 		pod.addIP(ip.IP)
 	}
-	pod.OfJob, pod.HostNetwork = OfJob(full), full.Spec.HostNetwork
+	pod.OfJob, pod.HostNetwork, pod.HostIPs = OfJob(full), full.Spec.HostNetwork, hostIPs(&full.Status)
 	var longestDrain uint16
 	for i := range full.Spec.Containers {
 		guards := guardsOf(&full.Spec.Containers[i], &full.Spec)
@@ -133,6 +137,16 @@ func closedGates(pod *corev1.Pod) string {
 	return Intern(closed.String())
 }
 
+func hostIPs(status *corev1.PodStatus) string {
+	var ips string
+	for _, host := range append([]corev1.HostIP{{IP: status.HostIP}}, status.HostIPs...) {
+		if host.IP != "" && !slices.Contains(strings.Fields(ips), host.IP) {
+			ips += host.IP + " "
+		}
+	}
+	return Intern(ips)
+}
+
 func (p *Pod) addIP(text string) {
 	ip, err := netip.ParseAddr(text)
 	if ip = ip.Unmap(); err == nil && ip.Is4() {
@@ -144,9 +158,12 @@ func (p *Pod) addIP(text string) {
 
 func (p *Pod) addPorts(container *corev1.Container, guards Guards) {
 	for _, port := range container.Ports {
+		if bound, err := netip.ParseAddr(port.HostIP); err == nil && !bound.IsUnspecified() && !slices.Contains(strings.Fields(p.HostIPs), bound.String()) {
+			port.HostPort = 0
+		}
 		p.Ports = append(p.Ports, Port{
 			Name: Intern(port.Name), Number: uint16(port.ContainerPort), TCP: port.Protocol == corev1.ProtocolTCP || port.Protocol == "",
-			Guards: guards,
+			HostPort: uint16(port.HostPort), Guards: guards,
 		})
 	}
 }

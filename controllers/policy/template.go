@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -42,6 +43,10 @@ func newRegistration(policy *v1alpha1.RegistrationPolicy, pod *pods.Pod) *v1alph
 	release := template.ReleaseTarget
 	release.Name = cmp.Or(release.Name, template.Nacos.Service)
 	release.ReleaseID = cmp.Or(release.ReleaseID, pod.AnnotationSet.Get(v1alpha1.ReleaseIDAnnotation), pod.Revision(), string(pod.UID))
+	// The app listed itself in brackets, and its callers need them.
+	if endpoint := &template.Endpoint; policy.Spec.SelfRegistration.RegistersItself() && endpoint.IPFamily == corev1.IPv6Protocol {
+		endpoint.BracketIPv6 = cmp.Or(endpoint.BracketIPv6, new(true))
+	}
 	return &v1alpha1.InstanceRegistration{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: pod.Namespace, Name: Name(policy.Name, pod),
@@ -66,7 +71,7 @@ func releasedInPlace(existing, fresh *v1alpha1.InstanceRegistration, pod *pods.P
 }
 
 func sameImmutable(a, b *v1alpha1.InstanceRegistrationSpec) bool {
-	return a.Endpoint == b.Endpoint && a.ReleaseTarget == b.ReleaseTarget && a.Nacos == b.Nacos && a.Mode == b.Mode
+	return a.Endpoint.Means(b.Endpoint) && a.ReleaseTarget == b.ReleaseTarget && a.Nacos == b.Nacos && a.Mode == b.Mode
 }
 
 // applyMutable brings a listing's mutable fields into line with the policy and the pod. A field whose new

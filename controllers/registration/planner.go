@@ -13,6 +13,7 @@ import (
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/services"
 	"nacos-registrar.dev/nacos-registrar/controllers/lease"
 	"nacos-registrar.dev/nacos-registrar/controllers/ledger"
 	"nacos-registrar.dev/nacos-registrar/controllers/nodes"
@@ -31,6 +32,8 @@ type Planner struct {
 	Policies *policy.Index
 	Ledger   *ledger.Ledger
 	Keeper   *lease.Keeper
+	// Services is needed only for registrations that name one.
+	Services *services.Cache
 }
 
 // Plan returns a registration's plan, with the entry that it would list, if its pod has an address.
@@ -67,6 +70,13 @@ func (p *Planner) gather(ctx context.Context, object *v1alpha1.InstanceRegistrat
 	}
 	if owner := p.Policies.Get(types.NamespacedName{Namespace: object.Namespace, Name: object.Policy()}); owner != nil {
 		o.Recovery, o.MaxHeadStart = owner.Spec.Recovery, lifecycle.HeadStartLimit(owner)
+	}
+	if name := object.Spec.Endpoint.Service; name != "" {
+		service, read, err := p.Services.Get(ctx, types.NamespacedName{Namespace: object.Namespace, Name: name})
+		if err != nil {
+			return o, err
+		}
+		o.Service, o.ServicesUnread, o.ServicesLoading = service, !read, !read && p.Services.Loading()
 	}
 	var server v1alpha1.NacosServer
 	if err := p.Cache.Get(ctx, types.NamespacedName{Name: object.Spec.Nacos.Server}, &server); err != nil {

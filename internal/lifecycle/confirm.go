@@ -11,18 +11,19 @@ const (
 	usualListLag = 2 * time.Second
 	// listPatience is when the acknowledgement has to do, if Nacos will not list.
 	listPatience = 5 * time.Second
-	// restPeriod outlasts Nacos's memory of an address: 60 s, and up to 5 s more until its cleaner runs.
-	restPeriod = 80 * time.Second
+	// RestPeriod outlasts Nacos's memory of an address: 60 s, and up to 5 s more until its cleaner runs.
+	RestPeriod = 80 * time.Second
 )
 
-var resting = Because(v1alpha1.ReasonAddressResting,
+// AddressResting is why an address stays out of Nacos for the [RestPeriod].
+var AddressResting = Because(v1alpha1.ReasonAddressResting,
 	"Nacos keeps this address offline, or at another weight, as it was set for an earlier pod. "+
-		"The address stays deregistered for %s, so that Nacos forgets that, and is then registered again.", restPeriod)
+		"The address stays deregistered for %s, so that Nacos forgets that, and is then registered again.", RestPeriod)
 
 // confirm lets a pod's first lease count for its gate once callers can use the entry. An acknowledgement
 // does not prove that, since Nacos applies what was set for an address to whoever registers it next.
 func (d *Decision) confirm(f Facts, now time.Time) {
-	if d.Standing == Resting && d.Stage < Unleased && !d.wait(d.FailedAt.Add(restPeriod), now) {
+	if d.Standing == Resting && d.Stage < Unleased && !d.wait(d.FailedAt.Add(RestPeriod), now) {
 		d.Standing = Normal
 	}
 	if d.Stage != Leased || d.Pod.Leased || d.Standing == Resting || f.Held.Drift == Foreign {

@@ -51,7 +51,8 @@ func sameListing(a, b *v1alpha1.Listing, pod *pods.Pod) bool {
 	}
 	anyCluster := b.Nacos
 	anyCluster.Cluster = a.Nacos.Cluster
-	return a.Nacos == anyCluster && a.Endpoint.IPFamily == b.Endpoint.IPFamily && number(a) == number(b)
+	return a.Nacos == anyCluster && a.Endpoint.IPFamily == b.Endpoint.IPFamily && number(a) == number(b) &&
+		a.Endpoint.Source() == b.Endpoint.Source() && a.Endpoint.Service == b.Endpoint.Service
 }
 
 // Registers reports whether a policy that selects a pod makes a registration or a supervised instance for it.

@@ -12,6 +12,8 @@ const (
 	statusPatience = 500 * time.Millisecond
 	// maxQueueing is how long a deregistration waits for its turn. It bounds the time that a finalizer holds.
 	maxQueueing = 40 * time.Second
+	// heirPatience is how long a shared entry outlasts its last pod, for a serving one that has yet to register.
+	heirPatience = 2 * time.Second
 )
 
 var registering = Because(v1alpha1.ReasonRegistering, "The pod is serving, and is about to be registered.")
@@ -112,7 +114,7 @@ func (d *Decision) setCourse(f Facts, now time.Time) {
 }
 
 func (d *Decision) leave(f Facts, now time.Time) {
-	if d.Settling = d.wait(d.Since.Add(statusPatience), now); f.InFlight != None {
+	if d.Settling = d.wait(d.Since.Add(statusPatience), now); f.InFlight != None || (f.Held.Heir && d.wait(d.Since.Add(heirPatience), now)) {
 		return
 	}
 	if d.Action = Abandon; d.wait(d.Since.Add(maxQueueing), now) {
@@ -146,7 +148,7 @@ func (d *Decision) edit(f Facts, now time.Time) {
 			return
 		}
 	}
-	obstacle := cmp.Or(f.Hold, f.Held.Server.Problem)
+	obstacle := cmp.Or(f.Hold, f.Held.Conflict, f.Held.Server.Problem)
 	if d.AwaitProbe = !f.Held.Server.ready(); obstacle.Present() {
 		d.Edit = Cause{Reason: v1alpha1.ReasonEditWaiting, Message: obstacle.Message}
 		return
@@ -188,7 +190,7 @@ func (d *Decision) describe(f Facts) {
 	case d.Stage >= Inherited && !d.Deregistering:
 		d.Phase = v1alpha1.PhaseRegistered
 	case d.Standing == Resting && f.Goal == List:
-		d.Phase, d.Why = v1alpha1.PhaseWaiting, resting
+		d.Phase, d.Why = v1alpha1.PhaseWaiting, AddressResting
 	default:
 		d.Phase, d.Why = v1alpha1.PhaseWaiting, cmp.Or(obstacle(f), registering)
 	}

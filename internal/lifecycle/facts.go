@@ -64,6 +64,10 @@ type Held struct {
 	Interval, Timeout time.Duration
 	Server            Server
 	Twin              Twin
+	// Conflict is why an edit would overwrite the values of the others that share the address.
+	Conflict Cause
+	// Heir is true while no other pod keeps a shared entry listed, and one is about to.
+	Heir bool
 	// LeasedAt is when its latest lease began, and Sight is what lists have shown of it since.
 	LeasedAt time.Time
 	Sight    Sight

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -19,6 +20,10 @@ type Objects struct {
 	Node            Node
 	Server          *v1alpha1.NacosServer
 	NamespaceLabels labels.Set
+	// Service is the one that the endpoint names, or nil. While ServicesUnread, nil proves nothing.
+	// ServicesLoading is true too at first, while that is no fault.
+	Service                         *corev1.Service
+	ServicesUnread, ServicesLoading bool
 	// Recovery is that of the policy that made the registration.
 	Recovery v1alpha1.Recovery
 	// MaxHeadStart is what [HeadStartLimit] makes of that policy.
@@ -77,6 +82,7 @@ type Plan struct {
 	// Claim is the entry that the stored status says Nacos may hold, or nil.
 	Claim *v1alpha1.Instance
 	// Stale is true while the cache has yet to show our last write, so the three fields above prove nothing.
+	// It also holds back writes while Services are first read.
 	Stale bool
 }
 
@@ -91,7 +97,7 @@ func NewPlan(o Objects) Plan {
 		Denied: denial.Present(), AutoRecover: o.Recovery == v1alpha1.RecoveryAutomatic,
 		// Only a gate that is open can be kept open.
 		KeepServing: spec.OnLeaseLoss == v1alpha1.KeepServing && (status.Phase == v1alpha1.PhaseRegistered || status.Kept),
-		LatchStored: status.Phase == v1alpha1.PhaseTerminated,
+		LatchStored: status.Phase == v1alpha1.PhaseTerminated, Stale: o.ServicesLoading,
 	}
 	if o.Server != nil {
 		plan.Server = o.Server.Name
@@ -111,7 +117,9 @@ func NewPlan(o Objects) Plan {
 		return plan
 	}
 
-	address, noAddress := Address(spec.Endpoint, o.Pod)
+	address, noAddress := o.address()
+	denial = cmp.Or(denial, o.checkAddress(address))
+	plan.Denied = denial.Present()
 	suspended, notServing := checkSuspend(spec), cmp.Or(noAddress, NotServing(o.Pod, o.Node, spec.IgnoreReadinessGates))
 	plan.Address, plan.Why = address, cmp.Or(suspended, denial, notServing)
 	switch {
@@ -124,6 +132,32 @@ func NewPlan(o Objects) Plan {
 		plan.LatchStored = plan.LatchStored && (!o.Pod.GateOpen || !status.Pod.Leased)
 	}
 	return plan
+}
+
+// address keeps a listed one while Services cannot be read, so that a new leader deregisters nothing by mistake.
+func (o *Objects) address() (netip.AddrPort, Cause) {
+	if !o.ServicesUnread {
+		return ListedAddress(o.Registration.Spec.Endpoint, o.Pod, o.Service)
+	}
+	if status := &o.Registration.Status; status.Instance != nil && status.Pod.UID == o.Pod.UID && (Claim(status) != nil || o.ServicesLoading) {
+		if address, err := netip.ParseAddrPort(status.Instance.Address); err == nil {
+			return address, Cause{}
+		}
+	}
+	return netip.AddrPort{}, Because(v1alpha1.ReasonServiceNotFound,
+		"The controller cannot read Services. An administrator checks that its ClusterRole lets it list and watch them.")
+}
+
+// checkAddress is the access rule for an address that a tenant wrote. A missing server denies nothing.
+func (o *Objects) checkAddress(address netip.AddrPort) Cause {
+	spec := &o.Registration.Spec
+	if spec.Endpoint.Address != v1alpha1.AddressFromAnnotation || !address.IsValid() || o.Server == nil ||
+		o.Server.Spec.AllowsAddress(o.NamespaceLabels, spec.Nacos, address.Addr()) {
+		return Cause{}
+	}
+	return Because(v1alpha1.ReasonAddressNotAllowed,
+		"No rule in spec.access of NacosServer %q lets this service publish the address %s. Correct the pod's annotation %s, or ask an administrator to add its range to the rule's addresses.",
+		o.Server.Name, address.Addr(), v1alpha1.AddressAnnotation)
 }
 
 // Deleted is why a registration that is being deleted is not listed.

@@ -1,9 +1,7 @@
 package lifecycle
 
 import (
-	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -91,45 +89,4 @@ func checkAlive(pod *pods.Pod) Cause {
 	default:
 		return Cause{}
 	}
-}
-
-// Address finds an endpoint's address in a pod.
-func Address(endpoint v1alpha1.Endpoint, pod *pods.Pod) (netip.AddrPort, Cause) {
-	port, problem := Port(endpoint.Port.String(), pod.Ports)
-	ip := pod.IPv4
-	if endpoint.IPFamily == corev1.IPv6Protocol {
-		ip = pod.IPv6
-	}
-	switch {
-	case problem.Present():
-		return netip.AddrPort{}, problem
-	case !pod.HasIP():
-		return netip.AddrPort{}, noIP
-	case !ip.IsValid():
-		return netip.AddrPort{}, Because(v1alpha1.ReasonIPFamilyNotFound,
-			"The pod has no %s address. Use the other family in spec.endpoint.ipFamily.", endpoint.IPFamily)
-	}
-	return netip.AddrPortFrom(ip, port), Cause{}
-}
-
-// Port takes a name or a number. A number need not be declared, as in a Service's targetPort.
-func Port(wanted string, declared []pods.Port) (uint16, Cause) {
-	number, err := strconv.ParseUint(wanted, 10, 16)
-	numeric, otherProtocol := err == nil, false
-	for _, port := range declared {
-		if port.Name == wanted || (numeric && port.Number == uint16(number)) {
-			if port.TCP {
-				return port.Number, Cause{}
-			}
-			otherProtocol = true
-		}
-	}
-	switch {
-	case otherProtocol:
-		return 0, Because(v1alpha1.ReasonPortNotTCP, "Port %s of the pod is not TCP. Name a TCP port in spec.endpoint.port.", wanted)
-	case numeric:
-		return uint16(number), Cause{}
-	}
-	return 0, Because(v1alpha1.ReasonPortNotFound,
-		"The pod has no port named %q; it declares %v. Name one of those, or a number, in spec.endpoint.port.", wanted, portNames(declared))
 }

@@ -51,7 +51,7 @@ func (t *Target) VerifiedCondition(generation int64) metav1.Condition {
 func (t *Target) Verify(spec *v1alpha1.RegistrationPolicySpec, selfRegistered []*pods.Pod, entries []nacos.Entry, unlisted string) {
 	shown := map[netip.AddrPort]nacos.Entry{}
 	for _, entry := range entries {
-		if ip, err := netip.ParseAddr(entry.IP); err == nil && entry.Metadata[nacos.InstallationKey] == "" {
+		if ip, _ := nacos.ParseIP(entry.IP); ip.IsValid() && entry.Metadata[nacos.InstallationKey] == "" {
 			shown[netip.AddrPortFrom(ip, uint16(entry.Port))] = entry
 		}
 	}
@@ -59,6 +59,9 @@ func (t *Target) Verify(spec *v1alpha1.RegistrationPolicySpec, selfRegistered []
 	var unseen *pods.Pod
 	for _, pod := range selfRegistered {
 		address, _ := Address(spec.Template.Endpoint, pod)
+		if listed, _ := ListedAddress(spec.Template.Endpoint, pod, nil); shown[listed].IP != "" {
+			address = listed // The app has been told its node's address, or its annotation's.
+		}
 		if entry, found := shown[address]; found {
 			seen, t.Differs = true, cmp.Or(t.Differs, differences(spec, pod, entry))
 		} else {

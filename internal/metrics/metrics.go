@@ -120,7 +120,9 @@ func Blocks(reason string) bool {
 	case v1alpha1.ReasonPodUIDMismatch, v1alpha1.ReasonRevisionChanged, v1alpha1.ReasonReleaseMismatch,
 		v1alpha1.ReasonIPFamilyNotFound, v1alpha1.ReasonPortNotFound, v1alpha1.ReasonPortNotTCP,
 		v1alpha1.ReasonAccessDenied, v1alpha1.ReasonInvalidSpec, v1alpha1.ReasonAddressInUse,
-		v1alpha1.ReasonLedgerUnwritable, v1alpha1.ReasonServerNotFound, v1alpha1.ReasonEntryNotFound:
+		v1alpha1.ReasonLedgerUnwritable, v1alpha1.ReasonServerNotFound, v1alpha1.ReasonEntryNotFound,
+		v1alpha1.ReasonHostPortNotFound, v1alpha1.ReasonServiceNotFound, v1alpha1.ReasonServiceMismatch,
+		v1alpha1.ReasonLoadBalancerHasNoIP, v1alpha1.ReasonAddressAnnotationInvalid, v1alpha1.ReasonAddressNotAllowed:
 		return true
 	default:
 		return false

@@ -202,6 +202,42 @@ func TestInitCopiesWhatNacosLists(t *testing.T) {
 	}
 }
 
+func TestInitChoosesTheAddress(t *testing.T) {
+	s := newScene(t)
+	s.nacos.Add(spring(nacos.Service{Name: "six"}, "[fd00::6]"))
+	s.ServingPod("six", "fd00::6", func(pod *corev1.Pod) { pod.Labels["app"] = "six" })
+	s.app("apps/v1", "Deployment", "six", probed+", env: [{name: SPRING_APPLICATION_NAME, value: six}]")
+	s.app("apps/v1", "Deployment", "plain", probed)
+	s.app("apps/v1", "Deployment", "told", probed+", env: [{name: SPRING_CLOUD_NACOS_DISCOVERY_IP_TYPE, value: IPv6}]")
+	s.app("apps/v1", "Deployment", "host", "ports: [{containerPort: 8080, hostPort: 18080}]")
+	pod := s.ServingPod("host", ip, func(pod *corev1.Pod) { pod.Labels["app"], pod.Spec.Containers[0].Ports[0].HostPort = "host", 18080 })
+	pod.Status.HostIP = "127.0.2.1"
+	s.Must(s.Client.Status().Update(t.Context(), pod))
+	entry := spring(nacos.Service{Name: "host"}, pod.Status.HostIP)
+	entry.Port = 18080
+	s.nacos.Add(entry)
+
+	name, number := intstr.FromString("http"), intstr.FromInt32(8080)
+	for args, want := range map[string]v1alpha1.Endpoint{
+		"six --nacos-url " + s.nacos.URL:  {Port: number, IPFamily: "IPv6", BracketIPv6: new(true)},
+		"host --nacos-url " + s.nacos.URL: {Port: number, Address: "HostPort"},
+		"six":                             {Port: name, IPFamily: "IPv6", BracketIPv6: new(true)},
+		"told":                            {Port: name, IPFamily: "IPv6", BracketIPv6: new(true)},
+		"plain --ip-family IPv6":          {Port: name, IPFamily: "IPv6"},
+		"plain --address NodePort":        {Port: name, Address: "NodePort", Service: "plain"},
+		"plain --address LoadBalancer --address-service front": {Port: name, Address: "LoadBalancer", Service: "front"},
+	} {
+		workload := strings.Fields(args)[0]
+		printed := s.run(strings.Fields("init deploy/"+args)...).want(t, plugin.ExitYes)
+		if diff := cmp.Diff(want, s.wantPolicies(printed, workload)[workload].Template.Endpoint); diff != "" {
+			t.Errorf("init %s (-want +got):\n%s", args, diff)
+		}
+	}
+	s.run("init", "deploy/plain", "--address", "HostPort").want(t, plugin.ExitYes, "has no hostPort")
+	s.run("init", "deploy/plain", "--address-service", "front").wantError(t, "with --address NodePort or LoadBalancer")
+	s.run("init", "deploy/plain", "--address", "NodePort", "--address-service", "a/b").wantError(t, "--address-service")
+}
+
 func TestInitSaysWhyItCannotTakeOverAnEntry(t *testing.T) {
 	s := newScene(t)
 	named := func(name string) nacos.Service { return nacos.Service{Name: name} }

@@ -57,7 +57,38 @@ func withSecret(data map[string]string) func(*scene) *registration {
 	}
 }
 
+// withService lists pod a at the load balancer of a Service, which exists unless its type is empty.
+func withService(kind corev1.ServiceType) func(*scene) *registration {
+	return func(s *scene) *registration {
+		pod := s.ServingPod("a", ip)
+		if kind != "" {
+			s.Create(&corev1.Service{
+				ObjectMeta: metav1.ObjectMeta{Namespace: s.Name, Name: "front"},
+				Spec:       corev1.ServiceSpec{Type: kind, Selector: pod.Labels, Ports: []corev1.ServicePort{{Port: testenv.Port}}},
+			})
+		}
+		return s.Registration(pod, func(r *registration) {
+			r.Spec.Endpoint.Address, r.Spec.Endpoint.Service = v1alpha1.AddressLoadBalancer, "front"
+		})
+	}
+}
+
+func withAddressAnnotation(value string) func(*scene) *registration {
+	return func(s *scene) *registration {
+		pod := s.ServingPod("a", ip, func(p *corev1.Pod) { p.Annotations = map[string]string{v1alpha1.AddressAnnotation: value} })
+		return s.Registration(pod, func(r *registration) { r.Spec.Endpoint.Address = v1alpha1.AddressFromAnnotation })
+	}
+}
+
 var reasonCases = map[string]reasonCase{
+	v1alpha1.ReasonHostPortNotFound: {link: "lease", fix: "hostPort", arrange: withSpec(func(spec *v1alpha1.InstanceRegistrationSpec) {
+		spec.Endpoint.Address = v1alpha1.AddressHostPort
+	})},
+	v1alpha1.ReasonServiceNotFound:          {link: "lease", fix: "kubectl get services", arrange: withService("")},
+	v1alpha1.ReasonServiceMismatch:          {link: "lease", fix: "kubectl edit service front", arrange: withService(corev1.ServiceTypeClusterIP)},
+	v1alpha1.ReasonLoadBalancerHasNoIP:      {link: "lease", fix: "kubectl describe service front", arrange: withService(corev1.ServiceTypeLoadBalancer)},
+	v1alpha1.ReasonAddressAnnotationInvalid: {link: "lease", fix: "kubectl annotate pod a", arrange: withAddressAnnotation("\x1b[31morders.example")},
+	v1alpha1.ReasonAddressNotAllowed:        {link: "access", fix: "kubectl edit nacosserver", arrange: withAddressAnnotation("127.8.0.1")},
 	v1alpha1.ReasonPodNotFound: {link: "pod", fix: "kubectl get pods", arrange: func(s *scene) *registration {
 		return s.Registration(testenv.NewPod(s.Name, "a"))
 	}},

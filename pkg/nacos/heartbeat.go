@@ -3,7 +3,6 @@ package nacos
 import (
 	"context"
 	"errors"
-	"net"
 	"net/http"
 	"slices"
 	"strconv"
@@ -138,7 +137,7 @@ func (l *Lease) findInList(ctx context.Context, via route, req request) (seen bo
 	address := l.address()
 	err = l.owner.client.send(ctx, via, req, func(r reply) error {
 		entries, err := via.dialect.readList(r, req.service.Cluster)
-		seen = slices.ContainsFunc(entries, func(e Entry) bool { return net.JoinHostPort(e.IP, strconv.Itoa(e.Port)) == address })
+		seen = slices.ContainsFunc(entries, func(e Entry) bool { return joinAddress(e.IP, strconv.Itoa(e.Port)) == address })
 		return err
 	})
 	return seen, err

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 	"time"
 
@@ -60,7 +61,7 @@ func newLease(owner *Registrar, endpoint registrar.Endpoint, instance registrar.
 		owner:          owner,
 		query:          identity + owner.options.valuesQuery(instance),
 		identityLength: len(identity),
-		phase:          phaseOf(identity, owner.options.Timings.HeartbeatInterval),
+		phase:          phaseOf(identity+owner.options.Sharer, owner.options.Timings.HeartbeatInterval),
 		done:           make(chan struct{}),
 	}
 }
@@ -187,5 +188,7 @@ func (l *Lease) land() {
 // address returns the instance's IP and port. It is rarely needed, so the lease keeps it only in its query.
 func (l *Lease) address() string {
 	identity, _ := url.ParseQuery(l.query[:l.identityLength]) // We encoded it.
-	return net.JoinHostPort(identity.Get("ip"), identity.Get("port"))
+	return joinAddress(identity.Get("ip"), identity.Get("port"))
 }
+
+func joinAddress(ip, port string) string { return net.JoinHostPort(strings.Trim(ip, "[]"), port) }

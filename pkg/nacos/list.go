@@ -53,11 +53,16 @@ func (c *Client) List(ctx context.Context, service Service) ([]Entry, error) {
 // Holds reports whether Nacos has an instance at an address, even one that is offline and so in no list.
 // Nacos 3 tells that only through its admin API, which always demands a login.
 func (c *Client) Holds(ctx context.Context, service Service, address netip.AddrPort) (bool, error) {
+	return c.HoldsSpelled(ctx, service, address.Addr().String(), int(address.Port()))
+}
+
+// HoldsSpelled is [Client.Holds] for an IP in the spelling that was registered. See [SpellIP].
+func (c *Client) HoldsSpelled(ctx context.Context, service Service, ip string, port int) (bool, error) {
 	if err := service.Validate(); err != nil {
 		return false, err
 	}
 	query := service.query() + "&" + url.Values{
-		"clusterName": {service.Cluster}, "ip": {address.Addr().String()}, "port": {strconv.Itoa(int(address.Port()))},
+		"clusterName": {service.Cluster}, "ip": {ip}, "port": {strconv.Itoa(port)},
 	}.Encode()
 	err := c.inspect(ctx, request{query: query, service: &service}, v1.instancePath, "/v3/admin/ns/instance", readDetail)
 	if errors.Is(err, registrar.ErrInstanceGone) {

@@ -112,9 +112,10 @@ func javaLength(text string) int {
 
 // identityQuery names an instance. With another cluster or mode, a deregistration succeeds and removes nothing.
 func (o Options) identityQuery(endpoint registrar.Endpoint) string {
+	ip, _ := ParseIP(endpoint.Address) // It has been validated.
 	return o.Service.query() +
 		"&clusterName=" + url.QueryEscape(o.Service.Cluster) +
-		"&ip=" + url.QueryEscape(endpoint.Address) +
+		"&ip=" + url.QueryEscape(SpellIP(ip, o.BracketIPv6)) +
 		"&port=" + strconv.Itoa(endpoint.Port) +
 		"&ephemeral=" + strconv.FormatBool(!o.Persistent)
 }

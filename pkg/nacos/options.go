@@ -40,6 +40,10 @@ type Options struct {
 	// Persistent instances are stored through Raft, survive a restart of Nacos, and never expire.
 	Persistent bool
 	Timings    Timings
+	// BracketIPv6 lists an IPv6 address as Spring Cloud Alibaba does, [fd00::1]. NeKiro's reader refuses that.
+	BracketIPv6 bool
+	// Sharer tells apart leases that keep one and the same instance listed, so that they do not all beat at once.
+	Sharer string
 	// Installation is published under [InstallationKey] when it is set.
 	Installation string
 	// RegisterSource is published under [RegisterSourceKey] when it is set.

@@ -77,6 +77,17 @@ spec:
                     AccessRule lets some Kubernetes namespaces publish some Nacos services. A list that is left out
                     allows any name, and `*` in a name stands for any text.
                   properties:
+                    addresses:
+                      description: |-
+                        Addresses are the ranges, such as 10.8.0.0/16, that a pod's annotation nacos-registrar.dev/address may
+                        name. Unlike the other lists, it allows nothing when it is left out.
+                      items:
+                        format: cidr
+                        maxLength: 49
+                        type: string
+                      maxItems: 256
+                      type: array
+                      x-kubernetes-list-type: atomic
                     groups:
                       items:
                         maxLength: 128

@@ -18,6 +18,7 @@ rules:
   - ""
   resources:
   - nodes
+  - services
   verbs:
   - list
   - watch

@@ -58,11 +58,24 @@ func (f *facts) leaseFix(reason string, r *v1alpha1.InstanceRegistration) string
 			return fmt.Sprintf("Correct the policy (%s), then have it make the registration again: %s", edit, remove)
 		}
 		return "Delete the registration, and create it again with the right values: " + remove
+	case v1alpha1.ReasonHostPortNotFound:
+		return "Give the port a hostPort in the pod template, and replace the pod."
+	case v1alpha1.ReasonServiceNotFound:
+		return "Create the Service, or name one of these in endpoint.service: " + kubectl("get", "services")
+	case v1alpha1.ReasonServiceMismatch:
+		return kubectl("edit", "service", r.Spec.Endpoint.Service)
+	case v1alpha1.ReasonLoadBalancerHasNoIP:
+		return "See what the cloud says: " + kubectl("describe", "service", r.Spec.Endpoint.Service)
+	case v1alpha1.ReasonAddressAnnotationInvalid:
+		return kubectl("annotate", "pod", f.key.Name, "--overwrite", v1alpha1.AddressAnnotation+"=IP:PORT")
 	case v1alpha1.ReasonEditRefused:
 		return kubectl("nacos", "recover", f.key.Name)
 	case v1alpha1.ReasonInvalidSpec:
 		return edit
 	case v1alpha1.ReasonAddressInUse:
+		if r.Spec.Endpoint.Service != "" {
+			return "Compare the registrations of " + addressOf(r) + ", which can share it only with the same values: " + kubectl("get", "ireg", "-o", "yaml")
+		}
 		return "Find the other registration of " + addressOf(r) + ", and delete one of the two: " + f.kubectl("", "get", "ireg", "-A")
 	case v1alpha1.ReasonLedgerUnwritable:
 		return "An administrator repairs the ledger: " + f.kubectl(cmp.Or(f.controller.Namespace, "CONTROLLER_NAMESPACE"), "get", "configmap", "nacos-registrar-ledger")

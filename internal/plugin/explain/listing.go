@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"fmt"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -79,7 +80,7 @@ func (f *facts) accessLink(target v1alpha1.NacosTarget, reported metav1.Conditio
 	server := f.server(target.Server)
 	fix := "An administrator adds a rule to spec.access: " + f.kubectl("", "edit", "nacosserver", target.Server)
 	switch {
-	case reported.Reason == v1alpha1.ReasonAccessDenied:
+	case reported.Reason == v1alpha1.ReasonAccessDenied, reported.Reason == v1alpha1.ReasonAddressNotAllowed:
 		return link(name, Broken, "%s", reported.Message).because(reported.Reason, fix)
 	case f.serversHidden:
 		return link(name, Unknown, "You may not read the server's rules.")
@@ -109,7 +110,7 @@ func (f *facts) leaseLinks(r *v1alpha1.InstanceRegistration, above []Link) []Lin
 	case ready.Reason == "":
 		lease = link(name, Waiting, "The controller has yet to report on InstanceRegistration %s.", r.Name)
 	case r.Status.Phase == v1alpha1.PhaseRegistered:
-		lease = link(name, OK, "%s is registered in service %s.", addressOf(r), r.Spec.Nacos.Service)
+		lease = link(name, OK, "%s is registered in service %s.%s", addressOf(r), r.Spec.Nacos.Service, originOf(r.Spec.Endpoint))
 	case ready.Reason == v1alpha1.ReasonRegistering, ready.Reason == v1alpha1.ReasonAddressResting:
 		lease = link(name, Waiting, "%s", ready.Message).because(ready.Reason, "")
 	case cause >= 0:
@@ -139,6 +140,20 @@ func addressOf(r *v1alpha1.InstanceRegistration) string {
 		return "The pod"
 	}
 	return r.Status.Instance.Address
+}
+
+// originOf explains an address that is not the pod's own.
+func originOf(endpoint v1alpha1.Endpoint) string {
+	switch endpoint.Source() {
+	case v1alpha1.AddressHostPort:
+		return " That is the pod's hostPort on its node."
+	case v1alpha1.AddressNodePort, v1alpha1.AddressLoadBalancer:
+		return fmt.Sprintf(" That is the %s of Service %s, which its pods share.", endpoint.Address, endpoint.Service)
+	case v1alpha1.AddressFromAnnotation:
+		return " That is from the pod's annotation " + v1alpha1.AddressAnnotation + "."
+	default:
+		return ""
+	}
 }
 
 func (f *facts) listedLink(r *v1alpha1.InstanceRegistration) Link {

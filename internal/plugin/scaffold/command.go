@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
@@ -16,10 +17,12 @@ import (
 )
 
 type options struct {
-	all              bool
-	scope            cli.Scope
-	nacosURL         string
-	port             string
+	all      bool
+	scope    cli.Scope
+	nacosURL string
+	port     string
+	// endpoint has all but the port.
+	endpoint         v1alpha1.Endpoint
 	target           v1alpha1.NacosTarget
 	selfRegistration v1alpha1.SelfRegistration
 	recovery         v1alpha1.Recovery
@@ -80,6 +83,11 @@ func (o *options) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&o.target.Cluster, "nacos-cluster", "", "The Nacos cluster. Defaults to the app's setting, else DEFAULT.")
 	flags.StringVar(&o.target.Namespace, "nacos-namespace", "", "The ID of the Nacos namespace. Defaults to the app's setting, else public.")
 	flags.StringVar(&o.target.Server, "nacos-server", "", "The NacosServer. Defaults to the one named default.")
+	cli.AddChoice(cmd, &o.endpoint.Address, "address", "", "The address to list, for callers that cannot reach pod IPs. Defaults to the pod's IP.",
+		v1alpha1.AddressPodIP, v1alpha1.AddressHostPort, v1alpha1.AddressNodePort, v1alpha1.AddressLoadBalancer, v1alpha1.AddressFromAnnotation)
+	flags.StringVar(&o.endpoint.Service, "address-service", "", "The Kubernetes Service for --address NodePort or LoadBalancer. Defaults to the workload's name.")
+	cli.AddChoice(cmd, &o.endpoint.IPFamily, "ip-family", "", "The family of the address. Defaults to the app's setting, else the only one that its pods have, else IPv4.",
+		corev1.IPv4Protocol, corev1.IPv6Protocol)
 	cli.AddChoice(cmd, &o.selfRegistration, "self-registration", "", "What to do about an app that registers itself. Defaults to Replace for Spring Cloud, and to Supervise for any other.",
 		v1alpha1.SelfRegistrationNone, v1alpha1.SelfRegistrationReplace, v1alpha1.SelfRegistrationSupervise)
 	cli.AddChoice(cmd, &o.recovery, "recovery", "", "Who starts a new lifecycle after a lease ends.", v1alpha1.RecoveryAutomatic, v1alpha1.RecoveryManual)
@@ -98,6 +106,10 @@ func (o *options) validate(arg string, hasURL bool) error {
 		return errors.New("name one workload, or give --all or --all-namespaces, but not both")
 	case o.all && o.target.Service != "":
 		return errors.New("--service is for one workload: name it, as deployment/NAME, instead of --all")
+	case o.endpoint.Service != "" && (o.all || !o.endpoint.Shared()):
+		return errors.New("--address-service is for one workload, with --address NodePort or LoadBalancer")
+	case o.endpoint.Service != "" && len(validation.IsDNS1123Label(o.endpoint.Service)) > 0:
+		return fmt.Errorf("--address-service is %.80q: give the name of a Service in the workload's namespace", o.endpoint.Service)
 	case hasURL && badURL != nil:
 		return fmt.Errorf("--nacos-url: %s", registrar.Cause(badURL))
 	case flag != "":

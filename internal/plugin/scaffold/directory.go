@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -99,7 +98,7 @@ func (d *directory) add(namespace string, catalog []nacos.CatalogEntry) {
 	d.read = append(d.read, namespace)
 	for _, entry := range catalog {
 		// Spring puts an IPv6 address in brackets. A host name is no pod's address.
-		if address, err := netip.ParseAddr(strings.Trim(entry.IP, "[]")); err == nil {
+		if address, _ := nacos.ParseIP(entry.IP); address.IsValid() {
 			d.entries[address] = append(d.entries[address], entry)
 		}
 	}

@@ -40,6 +40,8 @@ var (
 type draft struct {
 	v1alpha1.Listing
 	selfRegistration v1alpha1.SelfRegistration
+	// isSprings is true for a Spring app, whether or not it registers itself.
+	isSprings bool
 }
 
 // checkTarget returns the first name that the CRD would refuse, with its flag and its rule.

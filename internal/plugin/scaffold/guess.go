@@ -12,15 +12,15 @@ import (
 )
 
 // guess drafts a policy from the flags, else the workload's settings, else the defaults.
-func (o *options) guess(w *workload) ([]draft, error) {
-	s := w.settings.asSprings()
+func (p *plan) guess(w *workload) ([]draft, error) {
+	o, s := p.options, w.settings.asSprings()
 	wantedPort := cmp.Or(o.port, s.get(discovery+"port", "server.port"))
 	port, err := choosePort(wantedPort, cli.Ports(&w.template.Spec))
 	if err != nil {
 		return nil, err
 	}
-	d := draft{selfRegistration: o.selfRegistration, Listing: v1alpha1.Listing{
-		Endpoint: v1alpha1.Endpoint{Port: port},
+	d := draft{selfRegistration: o.selfRegistration, isSprings: s.mention("spring."), Listing: v1alpha1.Listing{
+		Endpoint: v1alpha1.Endpoint{Port: port, IPFamily: p.guessFamily(w)},
 		Nacos: v1alpha1.NacosTarget{
 			Namespace: cmp.Or(o.target.Namespace, s.get(discovery+"namespace")),
 			Group:     cmp.Or(o.target.Group, s.get(discovery+"group")),

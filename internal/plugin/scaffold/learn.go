@@ -84,7 +84,7 @@ func (o *options) choose(w *workload, seen []sighting) ([]sighting, error) {
 		},
 		{
 			drops:    func(s sighting) bool { return !o.wants(s) },
-			whenAll:  "its pods are listed only as %s: correct or leave out --service, --group, --nacos-cluster and --port",
+			whenAll:  "its pods are listed only as %s: correct or leave out --service, --group, --nacos-cluster, --ip-family and --port",
 			whenSome: leftOut,
 		},
 	} {
@@ -106,12 +106,12 @@ func (o *options) wants(s sighting) bool {
 	fits := func(flag, value string) bool { return flag == "" || flag == value }
 	named := slices.ContainsFunc(cli.Ports(&s.pod.Spec), func(p corev1.ContainerPort) bool { return p.Name == o.port && int(p.ContainerPort) == s.Port })
 	return fits(o.target.Service, s.Service.Name) && fits(o.target.Group, s.Service.Group) && fits(o.target.Cluster, s.Service.Cluster) &&
-		(named || fits(o.port, strconv.Itoa(s.Port)))
+		(named || fits(o.port, strconv.Itoa(s.Port))) && (o.endpoint.IPFamily == "" || s.ipv6 == (o.endpoint.IPFamily == corev1.IPv6Protocol))
 }
 
 func draftAt(w *workload, at place, seen []sighting, selfRegistration v1alpha1.SelfRegistration) draft {
-	d := draft{selfRegistration: selfRegistration, Listing: v1alpha1.Listing{
-		Endpoint: v1alpha1.Endpoint{Port: intstr.Parse(strconv.Itoa(at.port))},
+	d := draft{selfRegistration: selfRegistration, isSprings: true, Listing: v1alpha1.Listing{
+		Endpoint: v1alpha1.Endpoint{Port: intstr.Parse(strconv.Itoa(at.port)), Address: at.source},
 		Nacos:    v1alpha1.NacosTarget{Namespace: at.Namespace, Group: at.Group, Service: at.Name, Cluster: at.Cluster},
 		Weight:   new(usualWeight(w, seen)),
 		Metadata: map[string]string{},

@@ -1,6 +1,7 @@
 package scaffold
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,10 +50,9 @@ func (o *options) plan(ctx context.Context, session *cli.Session, arg string) (*
 }
 
 func (p *plan) readWorkloads(ctx context.Context, arg string) (err error) {
-	if p.all || p.nacosURL != "" {
-		if p.pods, err = p.session.Pods(ctx, p.namespace); err != nil {
-			return err
-		}
+	// A guess for one workload takes only the IP family from its pods, so then the right to list them is optional.
+	if p.pods, err = p.session.Pods(ctx, p.namespace); err != nil && (p.all || p.nacosURL != "") {
+		return err
 	}
 	if !p.all {
 		w, err := readWorkload(ctx, p.session, p.namespace, arg)
@@ -125,7 +125,7 @@ func (p *plan) draft(ctx context.Context) error {
 		var err error
 		w.drafts, err = draftsFor(w)
 		for i := 0; err == nil && i < len(w.drafts); i++ {
-			err = w.drafts[i].validate()
+			err = cmp.Or(p.chooseAddress(w, &w.drafts[i]), w.drafts[i].validate())
 		}
 		if err != nil {
 			w.skip(err)

@@ -15,21 +15,24 @@ import (
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
 )
 
-// sighting is an entry at a pod's address.
+// sighting is an entry at a pod's address. Its Port is the container's, even if the source is a host port.
 type sighting struct {
 	nacos.CatalogEntry
 	pod  *corev1.Pod
 	ipv6 bool
+	// source is empty for the pod's own IP.
+	source v1alpha1.AddressSource
 }
 
 // place is what all pods under one policy have in common.
 type place struct {
 	nacos.Service
-	port int
-	ipv6 bool
+	port   int
+	ipv6   bool
+	source v1alpha1.AddressSource
 }
 
-func (s sighting) place() place { return place{s.Service, s.Port, s.ipv6} }
+func (s sighting) place() place { return place{s.Service, s.Port, s.ipv6, s.source} }
 
 func (p place) String() string {
 	return fmt.Sprintf("%.100s (namespace %s, group %.128s, cluster %.64s, port %d)", p.Name, p.Namespace, p.Group, p.Cluster, p.port)
@@ -54,8 +57,26 @@ func (d *directory) sightings(running []*corev1.Pod) (seen []sighting) {
 			for _, entry := range d.entries[address] {
 				// On the host's network the address is shared, and only the port tells whose entry it is.
 				if !pod.Spec.HostNetwork || declares(&pod.Spec, entry.Port) {
-					seen = append(seen, sighting{entry, pod, address.Is6()})
+					seen = append(seen, sighting{entry, pod, address.Is6(), ""})
 				}
+			}
+		}
+		if !pod.Spec.HostNetwork {
+			seen = append(seen, d.atHostPorts(pod)...)
+		}
+	}
+	return seen
+}
+
+// atHostPorts finds an app that has been told to register its node's IP.
+func (d *directory) atHostPorts(pod *corev1.Pod) (seen []sighting) {
+	reduced := pods.Reduce(pod)
+	for ip := range strings.FieldsSeq(reduced.HostIPs) {
+		address, _ := netip.ParseAddr(ip) // Nothing is listed at the zero address.
+		for _, entry := range d.entries[address] {
+			if i := slices.IndexFunc(reduced.Ports, func(port pods.Port) bool { return port.TCP && port.HostPort != 0 && int(port.HostPort) == entry.Port }); i >= 0 {
+				entry.Port = int(reduced.Ports[i].Number)
+				seen = append(seen, sighting{entry, pod, address.Is6(), v1alpha1.AddressHostPort})
 			}
 		}
 	}
