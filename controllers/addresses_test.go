@@ -128,12 +128,6 @@ func TestASharedAddressStaysListedFromItsFirstPodToItsLast(t *testing.T) {
 }
 
 func TestPodsShareAnAddressOnlyWithTheSameValues(t *testing.T) {
-	wantWeight := func(s *story, want float64) {
-		s.t.Helper()
-		if listed := s.nacos.Listed(modelService); len(listed) != 1 || listed[0].Weight != want {
-			s.t.Errorf("callers get %+v, want the weight %g", listed, want)
-		}
-	}
 	tell(t, "a pod with others waits, and takes over with no gap", func(s *story) {
 		s.share()
 		old := s.addPods(1)[0]
@@ -143,11 +137,11 @@ func TestPodsShareAnAddressOnlyWithTheSameValues(t *testing.T) {
 		if reason := s.reason(s.registrationOf(next), v1alpha1.ConditionReady); reason != v1alpha1.ReasonAddressInUse || s.gateOpen(next) {
 			s.t.Errorf("it is %s, gate open: %t", reason, s.gateOpen(next))
 		}
-		wantWeight(s, 1)
+		s.wantWeight(1)
 		must(s.t, s.api.remove(old))
 		s.pass(2 * time.Second)
 		s.served(1, next)()
-		wantWeight(s, 5)
+		s.wantWeight(5)
 		s.wantRequests(nacos.OpDeregister, 0)
 	})
 	tell(t, "an edit waits until all want it", func(s *story) {
@@ -156,13 +150,13 @@ func TestPodsShareAnAddressOnlyWithTheSameValues(t *testing.T) {
 		s.pass(2 * time.Second)
 		change(s, pods[0], weighing("5"))
 		s.run(10*time.Second, s.served(1, pods...))
-		wantWeight(s, 1)
+		s.wantWeight(1)
 		if reason := s.reason(s.registrationOf(pods[0]), v1alpha1.ConditionUpToDate); reason != v1alpha1.ReasonEditWaiting {
 			s.t.Errorf("UpToDate is %q", reason)
 		}
 		change(s, policy, func(p *v1alpha1.RegistrationPolicy) { p.Spec.Template.Weight = new(5.0) })
 		s.run(time.Minute, s.served(1, pods...))
-		wantWeight(s, 5)
+		s.wantWeight(5)
 		for _, pod := range pods {
 			if r := s.registrationOf(pod); s.reason(r, v1alpha1.ConditionUpToDate) != "" || s.reason(r, v1alpha1.ConditionListed) != v1alpha1.ReasonListed {
 				s.t.Errorf("%s is %+v", pod.Name, r.Status.Conditions)

@@ -346,6 +346,8 @@ func (m *model) listing(t *rapid.T, tag string) v1alpha1.Listing {
 	if m.shared {
 		atBalancer(&listing)
 		listing.Metadata = nil // With a tag each, none could share. Edits of the weight make the conflicts.
+	} else if rapid.IntRange(0, 3).Draw(t, "warmUp") == 3 {
+		listing.WarmUp = &metav1.Duration{Duration: 9 * time.Second}
 	}
 	listing.OnLeaseLoss = rapid.SampledFrom([]v1alpha1.LeaseLossAction{v1alpha1.MarkUnready, v1alpha1.KeepServing}).Draw(t, "onLeaseLoss")
 	return listing

@@ -116,6 +116,10 @@ type InstanceRegistrationStatus struct {
 	// +optional
 	Pod BoundPod `json:"pod,omitzero"`
 
+	// WarmUp is where the warm-up is timed from. It is absent without spec.warmUp.
+	// +optional
+	WarmUp *WarmUpStatus `json:"warmUp,omitempty"`
+
 	// Instance is what Nacos holds or is about to be sent. It is stored before the first request, so
 	// that the entry can be removed after the pod is gone.
 	// +optional
@@ -143,6 +147,17 @@ type BoundPod struct {
 	Leased bool `json:"leased,omitempty"`
 }
 
+// WarmUpStatus is the start of a warm-up. Its steps follow from that, and are not stored.
+type WarmUpStatus struct {
+	// Restarts names the run of the containers, by the sum of their restart counts.
+	// +optional
+	Restarts int32 `json:"restarts,omitempty"`
+
+	// Since is when that run was first listed. It is absent until then.
+	// +optional
+	Since *metav1.Time `json:"since,omitempty"`
+}
+
 // Instance is an entry in Nacos.
 type Instance struct {
 	// Address is IP:port, with an IPv6 address in brackets.
@@ -157,6 +172,7 @@ type Instance struct {
 	// +optional
 	Node string `json:"node,omitempty"`
 
+	// Weight is the whole weight, even during a warm-up.
 	// +required
 	Weight float64 `json:"weight"`
 

@@ -10,6 +10,8 @@ import (
 )
 
 // Listing says which port is listed where, and how. Registrations and policy templates share it.
+//
+// +kubebuilder:validation:XValidation:rule=`!has(self.warmUp) || !has(self.endpoint.service) || duration(self.warmUp) == duration('0s')`,message="needs an address of the pod's own, since pods that share one have one weight: remove it, or use endpoint.address HostPort",fieldPath=".warmUp"
 type Listing struct {
 	// Endpoint picks the pod's port and address.
 	// +required

@@ -410,6 +410,11 @@ spec:
             - fieldPath: .mode
               message: 'is immutable: create another registration'
               rule: self.mode == oldSelf.mode
+            - fieldPath: .warmUp
+              message: 'needs an address of the pod''s own, since pods that share
+                one have one weight: remove it, or use endpoint.address HostPort'
+              rule: '!has(self.warmUp) || !has(self.endpoint.service) || duration(self.warmUp)
+                == duration(''0s'')'
           status:
             default:
               phase: Waiting
@@ -524,6 +529,7 @@ spec:
                       edits to that cluster's members, and no others.
                     type: string
                   weight:
+                    description: Weight is the whole weight, even during a warm-up.
                     type: number
                 required:
                 - address
@@ -574,6 +580,21 @@ spec:
                   recovery has started.
                 format: int64
                 type: integer
+              warmUp:
+                description: WarmUp is where the warm-up is timed from. It is absent
+                  without spec.warmUp.
+                properties:
+                  restarts:
+                    description: Restarts names the run of the containers, by the
+                      sum of their restart counts.
+                    format: int32
+                    type: integer
+                  since:
+                    description: Since is when that run was first listed. It is absent
+                      until then.
+                    format: date-time
+                    type: string
+                type: object
             type: object
         required:
         - spec
@@ -1422,6 +1443,12 @@ spec:
                 - endpoint
                 - nacos
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .warmUp
+                  message: 'needs an address of the pod''s own, since pods that share
+                    one have one weight: remove it, or use endpoint.address HostPort'
+                  rule: '!has(self.warmUp) || !has(self.endpoint.service) || duration(self.warmUp)
+                    == duration(''0s'')'
             required:
             - recovery
             - selector

@@ -166,11 +166,15 @@ func (a *Auditor) audit(ctx context.Context, service server.Service, connection 
 	shown, lookUps := byAddress(entries), maxLookUps
 	settled := true
 	for _, holding := range holdings {
-		finding := denied
+		finding, here := denied, shown[holding.Entry.Location()]
 		if err == nil {
-			finding = compare(holding.Entry, a.Keeper.Installation, shown[holding.Entry.Location()])
+			finding = compare(holding.Entry, a.Keeper.Installation, here)
 		}
-		tooSoon := listedAt.Sub(holding.Since) < lease.ListLag
+		if holding.MayBeCold && (err != nil || (len(here) == 1 && here[0].Weight < holding.Entry.Weight && !sameWeight(here[0], holding.Entry))) {
+			a.Keeper.ReportCold(holding)
+			continue // The registration brings another list.
+		}
+		tooSoon := min(listedAt.Sub(holding.Since), listedAt.Sub(holding.Stepped)) < lease.ListLag
 		if finding == offline && !tooSoon && lookUps > 0 {
 			if finding = lookUp(ctx, connection, holding.Entry); finding != lease.Missing {
 				lookUps--

@@ -50,7 +50,7 @@ func compare(ours *lease.Entry, installation string, shown []nacos.Entry) kube.C
 	case !shown[0].Healthy:
 		return beatsMissed
 	case !sameWeight(shown[0], ours):
-		return edited("Nacos shows weight %g, not %g", shown[0].Weight, ours.Weight)
+		return edited("Nacos shows weight %g, not %g", shown[0].Weight, ours.SentWeight())
 	}
 	published := ours.Published(installation)
 	if maps.Equal(published, shown[0].Metadata) {
@@ -66,7 +66,7 @@ func compare(ours *lease.Entry, installation string, shown []nacos.Entry) kube.C
 }
 
 func sameWeight(shown nacos.Entry, ours *lease.Entry) bool {
-	return math.Abs(shown.Weight-ours.Weight) <= weightTolerance && (shown.Weight > 0) == (ours.Weight > 0)
+	return math.Abs(shown.Weight-ours.SentWeight()) <= weightTolerance && (shown.Weight > 0) == (ours.SentWeight() > 0)
 }
 
 // lookUp tells an entry that is offline from one that is missing, since a list leaves out both.

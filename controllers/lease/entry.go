@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/netip"
@@ -36,6 +37,8 @@ type Entry struct {
 	Timings  nacos.Timings
 	// Source is published as preserved.register.source.
 	Source string
+	// Step is sent in place of Weight during a warm-up, and is zero otherwise. Status does not store it.
+	Step float64
 }
 
 // Location is an address as Nacos keys it, to which each spelling is another instance.
@@ -53,6 +56,9 @@ func LocationOf(listed nacos.Entry) (Location, bool) {
 
 // Location returns the entry's location.
 func (e *Entry) Location() Location { return Location{e.Address, e.Bracketed} }
+
+// SentWeight returns the weight that Nacos gets.
+func (e *Entry) SentWeight() float64 { return cmp.Or(e.Step, e.Weight) }
 
 // Shared reports whether other pods may keep the same entry listed.
 func (e *Entry) Shared() bool { return e != nil && e.Via != "" }
@@ -191,7 +197,7 @@ func (e *Entry) registration() registrar.Registration {
 			ID:        owner + "-" + strconv.Itoa(port),
 			Ready:     true,
 			Endpoints: []registrar.Endpoint{{PortName: portName, Address: e.Address.Addr().String(), Port: port, Protocol: registrar.TCP}},
-			Weight:    e.Weight,
+			Weight:    e.SentWeight(),
 			Metadata:  e.Metadata,
 		},
 	}
@@ -210,6 +216,16 @@ func (e *Entry) withValuesOf(other *Entry) *Entry {
 	edited := *e
 	edited.Weight, edited.Timings, edited.Source, edited.Metadata = other.Weight, other.Timings, other.Source, other.Metadata
 	return &edited
+}
+
+// at returns the entry as it is at a step of its warm-up.
+func (e *Entry) at(step float64) *Entry {
+	if e.Step == step {
+		return e
+	}
+	stepped := *e
+	stepped.Step = step
+	return &stepped
 }
 
 // on returns the entry as it would be on another server.

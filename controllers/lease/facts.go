@@ -36,7 +36,7 @@ func (k *Keeper) describeHeld(r *record) lifecycle.Held {
 	entry, wanted, timings := r.held, r.wanted, r.held.Timings.WithDefaults()
 	held := lifecycle.Held{
 		Edited: wanted != nil && !entry.sameValues(wanted), Claimed: r.plan.Stale || entry.is(r.plan.Claim),
-		Persistent: entry.Persistent, Interval: timings.HeartbeatInterval, Timeout: timings.HeartbeatTimeout,
+		Step: entry.Step, Persistent: entry.Persistent, Interval: timings.HeartbeatInterval, Timeout: timings.HeartbeatTimeout,
 		Server: k.health(entry.Service.Server), Twin: k.twinOf(r), LeasedAt: r.leasedAt, Sight: r.sight, UnlistableSince: r.unlistableSince,
 	}
 	if r.sight != lifecycle.Callable && (r.listed.Reason == v1alpha1.ReasonOffline || r.listed.Reason == v1alpha1.ReasonEdited) {

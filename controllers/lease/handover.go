@@ -29,6 +29,7 @@ func (k *Keeper) Inherit(registrations []v1alpha1.InstanceRegistration, plans []
 			continue
 		}
 		r.plan, r.decision.State, r.listed = plan, lifecycle.Restore(stored), storedFinding(&stored.Status)
+		r.mayBeCold = plan.WarmUp > 0 || stored.Status.WarmUp != nil
 		switch entry := LastEntry(stored); {
 		case entry == nil || r.decision.Stage == lifecycle.Absent:
 			if r.decision.Stage = lifecycle.Absent; entry != nil && lifecycle.MayHaveRegistered(stored, plan) {

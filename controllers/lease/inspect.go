@@ -25,6 +25,9 @@ type Holding struct {
 	Since time.Time
 	// Awaited is true while the pod's gate waits for a list to show the entry.
 	Awaited bool
+	// Stepped is when a warm-up last raised the weight. MayBeCold is true if an earlier leader may have left that undone.
+	Stepped   time.Time
+	MayBeCold bool
 }
 
 // Holdings returns the live leases in a service.
@@ -35,7 +38,9 @@ func (k *Keeper) Holdings(service server.Service) []Holding {
 	for _, s := range k.slots[nameOf(service.Service)] {
 		for _, r := range s.holders {
 			if r.live() && r.held.Service.Service == service.Service && k.Servers.Same(r.held.Service.Server, service.Server) {
-				holdings = append(holdings, Holding{Key: r.key, Entry: r.held, Since: r.leasedAt, Awaited: r.decision.AwaitList})
+				holdings = append(holdings, Holding{
+					Key: r.key, Entry: r.held, Since: r.leasedAt, Awaited: r.decision.AwaitList, Stepped: r.steppedAt, MayBeCold: r.mayBeCold,
+				})
 			}
 		}
 	}
@@ -68,6 +73,16 @@ func (k *Keeper) Report(holding Holding, finding kube.Cause) (settled bool) {
 		}
 	}
 	return settled
+}
+
+// ReportCold has an inherited entry registered again, once, because Nacos may have it at a step of its warm-up.
+func (k *Keeper) ReportCold(holding Holding) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if r := k.records[holding.Key]; r != nil && r.mayBeCold {
+		r.mayBeCold, r.twinLeft = false, true
+		k.wake(r.key)
+	}
 }
 
 // ReportSight records what a list showed of a lease for which a gate waits.

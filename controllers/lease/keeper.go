@@ -73,8 +73,11 @@ type record struct {
 	// client is the one that last wrote held. It speaks the API that worked, whatever spec.api says now.
 	client *nacos.Client
 	// lease is the latest lease on held. It may have ended.
-	lease    registrar.InstanceLease
-	leasedAt time.Time
+	lease registrar.InstanceLease
+	// leasedAt is when the entry was registered or resumed, and steppedAt when a warm-up last raised its weight.
+	leasedAt, steppedAt time.Time
+	// mayBeCold is true for an inherited entry whose last leader may not have finished its warm-up.
+	mayBeCold bool
 
 	// budget is the one in which the record has a place, or waits for one.
 	budget   *budget
@@ -99,6 +102,9 @@ type State struct {
 	// Cause is why the phase is not Registered.
 	Cause kube.Cause
 	Pod   v1alpha1.BoundPod
+	// Run is the start of the warm-up, if WarmsUp.
+	Run     lifecycle.Run
+	WarmsUp bool
 	// Entry is what Nacos holds, or would be sent.
 	Entry *Entry
 	Kept  bool
@@ -227,6 +233,7 @@ func (r *record) state() State {
 	d := &r.decision
 	state := State{
 		UID: d.UID, Generation: r.plan.Generation, Lifecycle: d.Lifecycle, Recoveries: d.Recoveries, Pod: d.Pod,
+		Run: d.Run, WarmsUp: r.plan.WarmUp > 0,
 		Phase: d.Phase, Cause: kube.Cause(d.Why), Edit: kube.Cause(d.Edit), Kept: d.Kept, Settling: d.Settling,
 		Released: r.plan.Goal == lifecycle.Delete && d.Stage == lifecycle.Absent,
 	}

@@ -60,7 +60,7 @@ func (k *Keeper) register(r *record) {
 	if !k.admit(r, r.server()) {
 		return
 	}
-	entry := r.wanted.on(cmp.Or(r.held, r.wanted).Service.Server)
+	entry := r.wanted.on(cmp.Or(r.held, r.wanted).Service.Server).at(r.decision.Step)
 	if s := k.slotOf(entry); s.conflict(r, entry).Present() || (entry.Shared() && time.Now().Before(s.restUntil) && r.decision.Stage != lifecycle.Leased) ||
 		(r.held == nil && !k.occupy(r, entry)) {
 		// Another registration has used the address since it was observed.
@@ -150,6 +150,7 @@ func (k *Keeper) resume(r *record) {
 	r.client = k.Servers.Get(r.held.Service.Server).Client()
 	if lease, err := r.held.resume(r.client, k.options(k.MayBeat)); err == nil {
 		k.hold(r, lease)
+		r.awaitSight()
 	} else {
 		r.decision.Stage = lifecycle.Unleased
 	}
@@ -159,9 +160,14 @@ func (k *Keeper) resume(r *record) {
 // hold makes a lease the record's own. Its Done wakes the reconciler.
 func (k *Keeper) hold(r *record, lease registrar.InstanceLease) {
 	key := r.key
-	r.lease, r.leasedAt, r.sight = lease, time.Now(), lifecycle.Unseen
-	r.unlistableSince = r.leasedAt
+	r.lease = lease
 	registrar.AfterDone(lease, func() { k.wake(key) })
+}
+
+// awaitSight begins the wait for a list to show a new lease.
+func (r *record) awaitSight() {
+	r.leasedAt, r.sight = time.Now(), lifecycle.Unseen
+	r.unlistableSince = r.leasedAt
 }
 
 // admit reports whether the decided request may start now. If not, the registration is woken when it may.
@@ -225,7 +231,14 @@ func (k *Keeper) finish(r *record, answer *reply) {
 func (k *Keeper) collect(r *record) lifecycle.Reply {
 	answer := r.reply
 	if r.reply = nil; answer.lease != nil {
-		r.held, r.listed, r.suspected = answer.entry, kube.Cause{}, kube.Cause{}
+		// What lists have shown outlasts a step of a warm-up, which would otherwise cost two writes of the status.
+		if r.decision.Stage == lifecycle.Leased && r.held.Step != answer.entry.Step && r.held.sameValues(answer.entry) {
+			r.steppedAt = time.Now()
+		} else {
+			r.listed, r.suspected = kube.Cause{}, kube.Cause{}
+			r.awaitSight()
+		}
+		r.held, r.mayBeCold = answer.entry, false
 		k.hold(r, answer.lease)
 	} else if answer.To == lifecycle.Deregister {
 		r.lease = nil // It can be closed only once.

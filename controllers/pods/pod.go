@@ -46,8 +46,10 @@ type Facts struct {
 	LabelSet, AnnotationSet Tags
 	Node                    string
 	IPv4, IPv6              netip.Addr
-	ContainersReady         bool
-	Terminating, Finished   bool
+	// Restarts is the sum of the regular containers' restart counts.
+	Restarts              int32
+	ContainersReady       bool
+	Terminating, Finished bool
 	// Gated says whether the spec names our readiness gate.
 	Gated bool
 	// GateOpen and GateReason are the gate's condition. The reason is empty while it is absent.
@@ -100,6 +102,9 @@ func Reduce(full *corev1.Pod) *Pod {
 		if c := &full.Spec.InitContainers[i]; c.RestartPolicy != nil && *c.RestartPolicy == corev1.ContainerRestartPolicyAlways {
 			pod.addPorts(c, Guards{Drain: longestDrain, Probed: c.ReadinessProbe != nil})
 		}
+	}
+	for i := range full.Status.ContainerStatuses {
+		pod.Restarts += full.Status.ContainerStatuses[i].RestartCount
 	}
 	for _, condition := range full.Status.Conditions {
 		switch condition.Type {

@@ -79,6 +79,9 @@ func sameImmutable(a, b *v1alpha1.InstanceRegistrationSpec) bool {
 func applyMutable(listing *v1alpha1.Listing, policy *v1alpha1.RegistrationPolicy, pod *pods.Pod, nodeLabels map[string]string) error {
 	template := policy.Spec.Template.DeepCopy()
 	listing.Lease, listing.OnLeaseLoss, listing.IgnoreReadinessGates = template.Lease, template.OnLeaseLoss, template.IgnoreReadinessGates
+	if !listing.Endpoint.Shared() { // It may have been made from an earlier template.
+		listing.WarmUp = template.WarmUp
+	}
 	if listing.RegisterSource = template.RegisterSource; policy.Spec.SelfRegistration.RegistersItself() ||
 		(policy.Spec.SelfRegistration == v1alpha1.SelfRegistrationSupervise && lifecycle.Replaced(pod)) {
 		listing.RegisterSource = cmp.Or(listing.RegisterSource, v1alpha1.RegisterSourceSpringCloud)

@@ -35,6 +35,9 @@ func applyState(status *v1alpha1.InstanceRegistrationStatus, state lease.State) 
 	status.Phase, status.Kept, status.Recoveries = state.Phase, state.Kept, state.Recoveries
 	status.ObservedGeneration, status.ObservedLifecycle = state.Generation, state.Lifecycle
 	status.Pod, status.Instance = state.Pod, state.Entry.Instance()
+	if status.WarmUp = nil; state.WarmsUp {
+		status.WarmUp = state.Run.Status()
+	}
 
 	set := func(conditionType string, value metav1.ConditionStatus, cause kube.Cause) {
 		meta.SetStatusCondition(&status.Conditions, cause.Condition(conditionType, value, state.Generation))

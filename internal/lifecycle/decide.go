@@ -22,6 +22,8 @@ var registering = Because(v1alpha1.ReasonRegistering, "The pod is serving, and i
 type Decision struct {
 	State
 	Action Action
+	// Step is the weight to register during a warm-up, and zero otherwise.
+	Step float64
 	// Failure is the reason of a latch that this decision closed.
 	Failure string
 
@@ -57,6 +59,7 @@ func Decide(state State, f Facts, now time.Time) Decision {
 			d.Stage = Absent
 		}
 	}
+	d.warmUp(f, now)
 	d.setCourse(f, now)
 
 	switch {
@@ -140,10 +143,11 @@ func (d *Decision) stopWaitingToResume(f Facts, now time.Time) {
 
 // edit sends one registration over a live lease whose values are out of date.
 func (d *Decision) edit(f Facts, now time.Time) {
-	if d.Standing == Normal && !f.Held.Edited {
+	if d.Standing == Normal && !f.Held.Edited && f.Held.Step == d.Step {
 		return
 	}
-	if d.Standing == EditRefused && d.FailedGeneration == f.Generation {
+	// The next step of a warm-up is a new edit, as a change to the spec is.
+	if failedStep, _ := d.stepAt(f, d.FailedAt); d.Standing == EditRefused && d.FailedGeneration == f.Generation && failedStep == d.Step {
 		if d.Edit = d.Fault; !f.AutoRecover || !d.mayRetry(f, f.Held.Server, now) {
 			return
 		}

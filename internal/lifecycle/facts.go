@@ -58,6 +58,8 @@ type Held struct {
 	Drift Drift
 	// Edited is true if its weight, metadata or timings differ from the spec's.
 	Edited bool
+	// Step is the weight of the warm-up's step that was sent, or zero for the whole weight.
+	Step float64
 	// Claimed is true while the stored status may still name it.
 	Claimed           bool
 	Persistent        bool

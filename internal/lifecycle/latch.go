@@ -100,7 +100,7 @@ func (d *Decision) startLifecycleIfDue(f Facts, now time.Time) {
 		d.State = State{UID: f.UID, Lifecycle: f.Lifecycle, Stage: d.Stage, Course: d.Course, Since: d.Since}
 	}
 	if f.Pod != "" && f.Pod != d.Pod.UID {
-		d.Pod, d.Standing, d.Failures = v1alpha1.BoundPod{UID: f.Pod, Revision: d.Pod.Revision}, Normal, 0
+		d.Pod, d.Run, d.Standing, d.Failures = v1alpha1.BoundPod{UID: f.Pod, Revision: d.Pod.Revision}, Run{}, Normal, 0
 	}
 	if f.Address.IsValid() && d.Pod.Revision == "" {
 		d.Pod.Revision = f.Revision

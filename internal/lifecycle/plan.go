@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/pods"
@@ -57,6 +58,11 @@ type Plan struct {
 	// Address is known as soon as the pod has an IP, before it serves.
 	Address netip.AddrPort
 
+	// Weight is reached WarmUp after the run of the containers with so many Restarts is first listed.
+	Weight   float64
+	WarmUp   time.Duration
+	Restarts int32
+
 	Goal Goal
 	// Why is the cause of a goal other than List.
 	Why Cause
@@ -94,6 +100,7 @@ func NewPlan(o Objects) Plan {
 	plan := Plan{
 		UID: registration.UID, Generation: registration.Generation, Lifecycle: spec.Lifecycle,
 		Created: registration.CreationTimestamp.Time, MaxHeadStart: o.MaxHeadStart,
+		Weight: ptr.Deref(spec.Weight, 1), WarmUp: spec.WarmUpPeriod(),
 		Denied: denial.Present(), AutoRecover: o.Recovery == v1alpha1.RecoveryAutomatic,
 		// Only a gate that is open can be kept open.
 		KeepServing: spec.OnLeaseLoss == v1alpha1.KeepServing && (status.Phase == v1alpha1.PhaseRegistered || status.Kept),
@@ -113,6 +120,7 @@ func NewPlan(o Objects) Plan {
 		return plan
 	}
 	plan.Pod, plan.Revision, plan.GateClosed = o.Pod.UID, o.Pod.Revision(), o.Pod.Gated && !o.Pod.GateOpen
+	plan.Restarts = o.Pod.Restarts
 	if plan.Why = checkAlive(o.Pod); plan.Why.Present() {
 		return plan
 	}

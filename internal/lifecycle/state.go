@@ -14,6 +14,7 @@ type State struct {
 	UID                   types.UID
 	Pod                   v1alpha1.BoundPod
 	Lifecycle, Recoveries int64
+	Run                   Run
 
 	Stage    Stage
 	Standing Standing
@@ -91,7 +92,7 @@ func Deregistering(status *v1alpha1.InstanceRegistrationStatus) bool {
 // Restore returns the state that the last leader stored.
 func Restore(registration *v1alpha1.InstanceRegistration) State {
 	status := &registration.Status
-	s := State{UID: registration.UID, Pod: status.Pod, Lifecycle: status.ObservedLifecycle, Recoveries: status.Recoveries}
+	s := State{UID: registration.UID, Pod: status.Pod, Lifecycle: status.ObservedLifecycle, Recoveries: status.Recoveries, Run: RunOf(registration)}
 	if Claim(status) != nil {
 		s.Stage = Unleased
 	}
@@ -109,6 +110,7 @@ func Restore(registration *v1alpha1.InstanceRegistration) State {
 	switch edit := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionUpToDate); {
 	case edit != nil && edit.Reason == v1alpha1.ReasonEditRefused:
 		s.Standing, s.Fault, s.FailedGeneration = EditRefused, Cause{edit.Reason, edit.Message}, edit.ObservedGeneration
+		s.FailedAt = edit.LastTransitionTime.Time
 	case edit != nil || registration.Generation > status.ObservedGeneration+1:
 		// The last leader may have sent an edit that has since been undone, so equal values prove nothing.
 		s.Standing = Renewing

@@ -3,6 +3,10 @@ package lifecycle
 import (
 	"math"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 )
 
 const (
@@ -37,4 +41,72 @@ func stepWeight(whole float64, step int) float64 {
 	default:
 		return min(max(math.Round(share*100)/100, leastWeight), whole)
 	}
+}
+
+// Run is one run of a pod's containers, which has one warm-up whatever becomes of its leases.
+type Run struct {
+	Restarts int32
+	// Listed is when the run was first listed, or zero.
+	Listed time.Time
+}
+
+// presentRun stands for the restarts of whatever run the pod is found in.
+const presentRun = -1
+
+// RunOf returns the run that a registration's status speaks of.
+func RunOf(registration *v1alpha1.InstanceRegistration) Run {
+	switch stored := registration.Status.WarmUp; {
+	case stored != nil && stored.Since != nil:
+		return Run{stored.Restarts, stored.Since.Time}
+	case stored != nil:
+		return Run{Restarts: stored.Restarts}
+	case registration.Status.Pod.Leased:
+		// It was listed without a warm-up. Adding one must not turn a pod cold that has served for days.
+		return Run{presentRun, registration.CreationTimestamp.Time}
+	default:
+		return Run{}
+	}
+}
+
+// Status returns the run as status stores it.
+func (r Run) Status() *v1alpha1.WarmUpStatus {
+	stored := &v1alpha1.WarmUpStatus{Restarts: r.Restarts}
+	if !r.Listed.IsZero() {
+		stored.Since = new(metav1.NewTime(r.Listed))
+	}
+	return stored
+}
+
+// Age is zero until the run has been listed.
+func (r Run) Age(now time.Time) time.Duration {
+	if r.Listed.IsZero() {
+		return 0
+	}
+	return now.Sub(r.Listed)
+}
+
+// warmUp follows the pod's run, and sets the step at which its entry should be.
+func (d *Decision) warmUp(f Facts, now time.Time) {
+	if f.Pod != "" && f.Pod == d.Pod.UID && f.Restarts != d.Run.Restarts {
+		if d.Run.Restarts != presentRun {
+			d.Run.Listed = time.Time{}
+		}
+		d.Run.Restarts = f.Restarts
+	}
+	leased := d.Stage == Leased && !d.mustLeave(f)
+	if leased && d.Run.Listed.IsZero() && (d.Pod.Leased || f.Held.Sight == Callable) {
+		d.Run.Listed = now.Truncate(time.Second) // Status keeps no more.
+	}
+	var wait time.Duration
+	if d.Step, wait = d.stepAt(f, now); leased && !d.Run.Listed.IsZero() {
+		d.wait(now.Add(wait), now)
+	}
+}
+
+// stepAt returns a weight of zero once the run is warm.
+func (s *State) stepAt(f Facts, moment time.Time) (weight float64, wait time.Duration) {
+	if weight, wait = WarmUp(f.Weight, f.WarmUp, s.Run.Age(moment)); wait == 0 {
+		return 0, 0
+	}
+	return weight, wait
 }

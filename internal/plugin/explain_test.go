@@ -3,6 +3,7 @@ package plugin_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +12,7 @@ import (
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/internal/plugin"
 	"nacos-registrar.dev/nacos-registrar/internal/plugin/explain"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos/nacostest"
 )
 
 func keepServing(r *registration) { r.Spec.OnLeaseLoss = v1alpha1.KeepServing }
@@ -39,6 +41,21 @@ func TestExplainAListedPodWithEverFewerRights(t *testing.T) {
 		s.wantLinks(explain.Broken, "", tenant)
 	}
 	s.run("explain", "a", "--as=nobody").wantError(t, "access denied", `cannot get resource "pods"`)
+}
+
+func TestExplainShowsAWarmUpAndAMemberThatIsDown(t *testing.T) {
+	s := newScene(t)
+	down := nacostest.Start(t)
+	down.Stop()
+	s.Server(s.nacos.URL + ", " + down.URL)
+	pod := s.ServingPod("a", ip)
+	r := s.Registration(pod, func(r *registration) {
+		r.Spec.Weight, r.Spec.WarmUp = new(100.0), &metav1.Duration{Duration: time.Hour}
+	})
+	s.AwaitGate(pod, corev1.ConditionTrue)
+	s.await("explain a", plugin.ExitYes, "The weight is 10 of 100, after", "of 1h0m0s. The next step is in 6m", "its member "+down.URL+" gets no requests")
+	s.Patch(r, `{"spec":{"warmUp":"1s"}}`)
+	s.await("explain a", plugin.ExitYes, "It is over, and the weight is 100.")
 }
 
 func TestExplainMarksEveryBrokenLinkBehindAnEndedLease(t *testing.T) {

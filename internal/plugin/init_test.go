@@ -238,6 +238,17 @@ func TestInitChoosesTheAddress(t *testing.T) {
 	s.run("init", "deploy/plain", "--address", "NodePort", "--address-service", "a/b").wantError(t, "--address-service")
 }
 
+func TestInitWritesAWarmUp(t *testing.T) {
+	s := newScene(t)
+	s.app("apps/v1", "Deployment", "orders", probed)
+	printed := s.run("init", "deploy/orders", "--warm-up", "90s").want(t, plugin.ExitYes, "minReadySeconds of at least 90")
+	if spec := s.wantPolicies(printed, "orders")["orders"]; spec.Template.WarmUpPeriod().Seconds() != 90 {
+		t.Errorf("the warm-up is %v", spec.Template.WarmUp)
+	}
+	s.run("init", "deploy/orders", "--warm-up", "2h").wantError(t, "from 0s to 1h")
+	s.run("init", "deploy/orders", "--warm-up", "1m", "--address", "NodePort").wantError(t, "--address HostPort")
+}
+
 func TestInitSaysWhyItCannotTakeOverAnEntry(t *testing.T) {
 	s := newScene(t)
 	named := func(name string) nacos.Service { return nacos.Service{Name: name} }

@@ -503,6 +503,12 @@ spec:
                 - endpoint
                 - nacos
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .warmUp
+                  message: 'needs an address of the pod''s own, since pods that share
+                    one have one weight: remove it, or use endpoint.address HostPort'
+                  rule: '!has(self.warmUp) || !has(self.endpoint.service) || duration(self.warmUp)
+                    == duration(''0s'')'
             required:
             - recovery
             - selector

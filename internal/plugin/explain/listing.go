@@ -3,8 +3,11 @@ package explain
 import (
 	"fmt"
 	"slices"
+	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
@@ -23,8 +26,11 @@ func (f *facts) listingOf(r *v1alpha1.InstanceRegistration, above []Link) Listin
 		links = append(links[:2], link("lease", Unknown, "It was alive when the controller last reported."))
 		listed = link("listed", Unknown, "Nacos drops an ephemeral instance that gets no heartbeats.")
 	}
+	if links = append(links, listed); !stale && r.Status.Phase == v1alpha1.PhaseRegistered && r.Spec.WarmUpPeriod() > 0 {
+		links = append(links, warmUpLink(r, time.Now()))
+	}
 	return Listing{
-		Registration: r.Name, Policy: r.Policy(), Nacos: target, Phase: r.Status.Phase, Links: append(links, listed),
+		Registration: r.Name, Policy: r.Policy(), Nacos: target, Phase: r.Status.Phase, Links: links,
 		Listed: r.Status.Phase == v1alpha1.PhaseRegistered && r.DeletionTimestamp == nil && listed.State != Broken,
 	}
 }
@@ -140,6 +146,23 @@ func addressOf(r *v1alpha1.InstanceRegistration) string {
 		return "The pod"
 	}
 	return r.Status.Instance.Address
+}
+
+// warmUpLink works the step out as the controller does, since no step is stored.
+func warmUpLink(r *v1alpha1.InstanceRegistration, now time.Time) Link {
+	const name = "warm-up"
+	run, period, whole := lifecycle.RunOf(r), r.Spec.WarmUpPeriod(), ptr.Deref(r.Spec.Weight, 1)
+	switch weight, wait := lifecycle.WarmUp(whole, period, run.Age(now)); {
+	case meta.IsStatusConditionFalse(r.Status.Conditions, v1alpha1.ConditionUpToDate):
+		return link(name, Unknown, "The weight should be %g of %g, but the lease lacks an edit.", weight, whole)
+	case wait == 0:
+		return link(name, OK, "It is over, and the weight is %g.", whole)
+	case run.Listed.IsZero():
+		return link(name, Waiting, "The weight is %g of %g. It begins to rise once callers have the pod.", weight, whole)
+	default:
+		return link(name, Waiting, "The weight is %g of %g, after %s of %s. The next step is in %s.",
+			weight, whole, max(run.Age(now), 0).Truncate(time.Second), period, wait.Round(time.Second))
+	}
 }
 
 // originOf explains an address that is not the pod's own.

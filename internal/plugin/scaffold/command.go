@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -24,6 +25,7 @@ type options struct {
 	// endpoint has all but the port.
 	endpoint         v1alpha1.Endpoint
 	target           v1alpha1.NacosTarget
+	warmUp           time.Duration
 	selfRegistration v1alpha1.SelfRegistration
 	recovery         v1alpha1.Recovery
 	onLeaseLoss      v1alpha1.LeaseLossAction
@@ -88,6 +90,7 @@ func (o *options) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&o.endpoint.Service, "address-service", "", "The Kubernetes Service for --address NodePort or LoadBalancer. Defaults to the workload's name.")
 	cli.AddChoice(cmd, &o.endpoint.IPFamily, "ip-family", "", "The family of the address. Defaults to the app's setting, else the only one that its pods have, else IPv4.",
 		corev1.IPv4Protocol, corev1.IPv6Protocol)
+	flags.DurationVar(&o.warmUp, "warm-up", 0, "Raise a new pod's weight from a tenth to the whole over this time, such as 90s.")
 	cli.AddChoice(cmd, &o.selfRegistration, "self-registration", "", "What to do about an app that registers itself. Defaults to Replace for Spring Cloud, and to Supervise for any other.",
 		v1alpha1.SelfRegistrationNone, v1alpha1.SelfRegistrationReplace, v1alpha1.SelfRegistrationSupervise)
 	cli.AddChoice(cmd, &o.recovery, "recovery", "", "Who starts a new lifecycle after a lease ends.", v1alpha1.RecoveryAutomatic, v1alpha1.RecoveryManual)
@@ -110,6 +113,10 @@ func (o *options) validate(arg string, hasURL bool) error {
 		return errors.New("--address-service is for one workload, with --address NodePort or LoadBalancer")
 	case o.endpoint.Service != "" && len(validation.IsDNS1123Label(o.endpoint.Service)) > 0:
 		return fmt.Errorf("--address-service is %.80q: give the name of a Service in the workload's namespace", o.endpoint.Service)
+	case o.warmUp < 0 || o.warmUp > time.Hour || o.warmUp%time.Second != 0:
+		return errors.New("--warm-up must be whole seconds, from 0s to 1h")
+	case o.warmUp > 0 && o.endpoint.Shared():
+		return errors.New("--warm-up needs an address of the pod's own, since pods that share one have one weight: leave it out, or give --address HostPort")
 	case hasURL && badURL != nil:
 		return fmt.Errorf("--nacos-url: %s", registrar.Cause(badURL))
 	case flag != "":

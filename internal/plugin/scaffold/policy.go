@@ -49,6 +49,10 @@ func freeName(w *workload, taken sets.Set[types.NamespacedName]) types.Namespace
 
 func (o *options) policyFor(w *workload, d draft, key types.NamespacedName) v1alpha1.RegistrationPolicy {
 	d.Nacos.Server, d.OnLeaseLoss = o.target.Server, o.onLeaseLoss
+	if o.warmUp > 0 {
+		d.WarmUp = &metav1.Duration{Duration: o.warmUp}
+		w.notef("Give it a minReadySeconds of at least %.0f, so that old pods stay until new ones are warm.", o.warmUp.Seconds())
+	}
 	if d.selfRegistration == v1alpha1.SelfRegistrationSupervise {
 		d.OnLeaseLoss, d.Metadata = "", nil // The app holds its own entries.
 	} else if w.settings.isOff(discovery + "ephemeral") {
