@@ -744,7 +744,7 @@ func TestIdleSupervisionWritesNothing(t *testing.T) {
 
 func TestSuperviseWarmsUp(t *testing.T) {
 	tell(t, "with no write to Kubernetes, and across a takeover", func(s *story) {
-		s.supervisedPod(func(p *v1alpha1.RegistrationPolicy) {
+		_, pod := s.supervisedPod(func(p *v1alpha1.RegistrationPolicy) {
 			p.Spec.Template.Weight, p.Spec.Template.WarmUp = new(10.0), &metav1.Duration{Duration: 90 * time.Second}
 		})
 		s.pass(3 * time.Second)
@@ -755,6 +755,17 @@ func TestSuperviseWarmsUp(t *testing.T) {
 		s.run(50*time.Second, watch)
 		if want := []float64{1, 2, 3, 4, 5, 6, 7, 8, 9, 10}; !slices.Equal(seen, want) || s.api.version != version {
 			s.t.Errorf("the weights were %v, with %d writes to Kubernetes", seen, s.api.version-version)
+		}
+
+		for restarts, want := range []float64{10, 1} {
+			s.setReady(pod, false)
+			change(s, pod, func(pod *corev1.Pod) {
+				pod.Status.ContainerStatuses = []corev1.ContainerStatus{{RestartCount: int32(restarts)}}
+			})
+			s.pass(20 * time.Second)
+			s.setReady(pod, true)
+			s.pass(2 * time.Second)
+			s.wantVisible(firstIP, dubbo[:1], want)
 		}
 	}, laggingLists)
 }

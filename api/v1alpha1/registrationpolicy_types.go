@@ -34,6 +34,7 @@ type RegistrationPolicy struct {
 // RegistrationPolicySpec selects pods and says how each is registered.
 //
 // +kubebuilder:validation:XValidation:rule=`!has(self.selfRegistration) || self.selfRegistration != 'Supervise' || !has(self.template.mode) || self.template.mode == 'Ephemeral'`,message="must be Ephemeral under selfRegistration Supervise: remove it",fieldPath=".template.mode"
+// +kubebuilder:validation:XValidation:rule=`!has(self.selfRegistration) || self.selfRegistration != 'Supervise' || self.template.endpoint.address == 'PodIP'`,message="must be PodIP under selfRegistration Supervise, which finds entries by the pod's IP: remove it, or use Replace",fieldPath=".template.endpoint.address"
 type RegistrationPolicySpec struct {
 	// Selector picks pods by label. It has at most 32 labels and 32 expressions, each with at most 256 values.
 	// +kubebuilder:validation:XValidation:rule=`(oldSelf.hasValue() && oldSelf.value() == self) || ((!has(self.matchLabels) || size(self.matchLabels) <= 32) && (!has(self.matchExpressions) || (size(self.matchExpressions) <= 32 && self.matchExpressions.all(e, !has(e.values) || size(e.values) <= 256))))`,optionalOldSelf=true,message="must have at most 32 matchLabels and 32 matchExpressions, each with at most 256 values: give the pods one label to select them by"

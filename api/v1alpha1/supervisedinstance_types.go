@@ -47,7 +47,7 @@ type SupervisedInstanceSpec struct {
 	// +required
 	Nacos NacosTarget `json:"nacos"`
 
-	// Weight replaces the app's own. An entry that was found with another keeps that, until this is edited.
+	// Weight replaces the app's own. An adopted pod keeps the weights that it had, until this is edited.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=10000
 	// +required
@@ -96,9 +96,18 @@ type SupervisedInstanceStatus struct {
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// ShownAt is when this run of the pod's containers was first shown. The warm-up starts then.
+	// ShownAt is when the pod was first shown.
 	// +optional
 	ShownAt *metav1.Time `json:"shownAt,omitempty"`
+
+	// WarmUp is where a warm-up is timed from.
+	// +optional
+	WarmUp WarmUpStatus `json:"warmUp,omitzero"`
+
+	// Adopted is true if no gate held the pod back when its first entry was stored. Its entries then keep the
+	// weights that they had.
+	// +optional
+	Adopted bool `json:"adopted,omitempty"`
 
 	// FirstWeight is what spec.weight was when the first entry was stored.
 	// +optional

@@ -519,6 +519,11 @@ spec:
                 it'
               rule: '!has(self.selfRegistration) || self.selfRegistration != ''Supervise''
                 || !has(self.template.mode) || self.template.mode == ''Ephemeral'''
+            - fieldPath: .template.endpoint.address
+              message: 'must be PodIP under selfRegistration Supervise, which finds
+                entries by the pod''s IP: remove it, or use Replace'
+              rule: '!has(self.selfRegistration) || self.selfRegistration != ''Supervise''
+                || self.template.endpoint.address == ''PodIP'''
           status:
             description: RegistrationPolicyStatus counts the selected pods that are
               neither finished nor being deleted.

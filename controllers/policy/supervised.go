@@ -37,7 +37,7 @@ func (g *Generator) supervise(ctx context.Context, policy *v1alpha1.Registration
 	if g.supervisions.Unseen(key, cached.ResourceVersion) {
 		return nil, errCacheBehind
 	}
-	unchanged := lifecycle.Supervises(policy, pod) && cached.Spec.Endpoint == fresh.Spec.Endpoint && cached.Spec.Nacos == fresh.Spec.Nacos
+	unchanged := lifecycle.Supervises(policy, pod) && cached.Spec.Endpoint.Means(fresh.Spec.Endpoint) && cached.Spec.Nacos == fresh.Spec.Nacos
 	changed := cached.DeepCopy()
 	changed.Spec = fresh.Spec
 	changed.Spec.Endpoint, changed.Spec.Nacos = cached.Spec.Endpoint, cached.Spec.Nacos

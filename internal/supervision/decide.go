@@ -50,6 +50,9 @@ type judge struct {
 func Decide(f Facts, now time.Time) Decision {
 	j := &judge{Facts: f, now: now, unfit: unfit(f), Decision: Decision{Status: *f.Object.Status.DeepCopy()}}
 	j.Status.Entries, j.Status.ObservedGeneration = nil, f.Object.Generation
+	if f.Pod != nil && f.Pod.Restarts != j.Status.WarmUp.Restarts {
+		j.Status.WarmUp = v1alpha1.WarmUpStatus{Restarts: f.Pod.Restarts}
+	}
 	for _, e := range f.Entries {
 		if e.Left.IsZero() {
 			j.observe(&e)
@@ -63,7 +66,7 @@ func Decide(f Facts, now time.Time) Decision {
 		j.Status.Entries = append(j.Status.Entries, e.SupervisedEntry)
 	}
 	if len(f.Entries) == 0 && len(f.New) > 0 {
-		j.Status.FirstWeight = f.Object.Spec.Weight
+		j.Status.FirstWeight, j.Status.Adopted = f.Object.Spec.Weight, !f.Pod.Gated || f.Pod.GateOpen
 	}
 	j.Status.Entries = append(j.Status.Entries, f.New...)
 	j.report()
@@ -175,13 +178,13 @@ func ReleasedWeight(status *v1alpha1.SupervisedInstanceStatus, e v1alpha1.Superv
 
 func (j *judge) marking(e Entry, action Action) Write {
 	spec := &j.Object.Spec
-	intended := spec.Weight
+	intended, adopted := spec.Weight, j.Status.Adopted && e.OwnWeight != nil
 	switch {
-	case e.OwnWeight != nil && spec.Weight == j.Status.FirstWeight && differing(*e.OwnWeight, spec.Weight) != nil:
+	case adopted && spec.Weight == j.Status.FirstWeight:
 		intended = *e.OwnWeight
-	case e.OwnWeight == nil && action == Show:
+	case !adopted && action == Show:
 		var step time.Duration
-		if intended, step = WarmUp(j.Object, j.now); step > 0 {
+		if intended, step = WarmUp(spec, j.Status.WarmUp, j.now); step > 0 {
 			j.wait(j.now.Add(step))
 		}
 	}
@@ -189,12 +192,12 @@ func (j *judge) marking(e Entry, action Action) Write {
 }
 
 // WarmUp returns the weight that a pod has reached, and the wait until its next step, or zero after the last.
-func WarmUp(object *v1alpha1.SupervisedInstance, now time.Time) (weight float64, wait time.Duration) {
+func WarmUp(spec *v1alpha1.SupervisedInstanceSpec, start v1alpha1.WarmUpStatus, now time.Time) (weight float64, wait time.Duration) {
 	var elapsed time.Duration
-	if shown := object.Status.ShownAt; shown != nil {
-		elapsed = now.Sub(shown.Time)
+	if start.Since != nil {
+		elapsed = now.Sub(start.Since.Time)
 	}
-	return lifecycle.WarmUp(object.Spec.Weight, object.Spec.WarmUpPeriod(), elapsed)
+	return lifecycle.WarmUp(spec.Weight, spec.WarmUpPeriod(), elapsed)
 }
 
 func (j *judge) send(e Entry, write Write) {

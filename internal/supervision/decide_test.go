@@ -69,7 +69,7 @@ func TestDecide(t *testing.T) {
 		newLeader  = func(_ *Facts, e *Entry) { e.Last = Write{} }
 		offline    = func(_ *Facts, e *Entry) { e.Seen.Offline = true }
 		reweighted = func(_ *Facts, e *Entry) { e.Seen.Weight = 7 }
-		ownWeight  = func(_ *Facts, e *Entry) { e.OwnWeight = new(7.0) }
+		ownWeight  = func(f *Facts, e *Entry) { f.Object.Status.Adopted, e.OwnWeight = true, new(7.0) }
 		deleted    = func(f *Facts, _ *Entry) { f.Object.DeletionTimestamp = &metav1.Time{Time: now} }
 		draining   = func(f *Facts, _ *Entry) { f.Pod.Terminating = true }
 		down       = func(f *Facts, _ *Entry) { f.Hold = lifecycle.Because("ServerUnreachable", "") }
@@ -103,29 +103,30 @@ func TestDecide(t *testing.T) {
 		"Nacos is down as a probe fails":             {[]edit{unready, down}, "Shown ServerUnreachable ContainersNotReady"},
 		"Nacos can take no mark":                     {[]edit{newPod, unstored, refused}, "Unsupervised MarksUnsupported MarksUnsupported"},
 
-		"offline stands":                           {[]edit{offline}, "Shown Offline"},
-		"also while the pod is unready":            {[]edit{offline, unready}, "Hidden ContainersNotReady Offline"},
-		"it holds back a gate's first opening":     {[]edit{offline, noNote, newPod}, "Waiting Offline Offline"},
-		"but no later one":                         {[]edit{offline, wasHidden}, "Shown Offline"},
-		"an edited weight stands":                  {[]edit{reweighted, unready}, "Hide 7, Shown ContainersNotReady Edited"},
-		"a running pod keeps its weight":           {[]edit{newLeader, noNote, reweighted, ownWeight}, "Shown"},
-		"until the policy's is edited":             {[]edit{newLeader, noNote, reweighted, ownWeight, func(f *Facts, _ *Entry) { f.Object.Spec.Weight = 3 }}, "Show 3, Shown"},
-		"a warm-up starts at a tenth":              {[]edit{newPod, newLeader, absent, func(f *Facts, _ *Entry) { f.Object.Spec.WarmUp = &metav1.Duration{Duration: time.Hour} }}, "Show 1, Waiting EntryNotFound"},
-		"a draining pod outlasts its policy":       {[]edit{deleted, draining}, "Hide 2, Shown PodTerminating"},
-		"any other is released":                    {[]edit{deleted, unready, seenHidden}, "Release 2, Waiting ContainersNotReady"},
-		"but not from an operator's offline":       {[]edit{deleted, offline}, "forget"},
-		"nor from an operator's weight":            {[]edit{deleted, reweighted, sent(Release, 0)}, "forget"},
-		"a stopped app's entry stays hidden":       {[]edit{gone(0, Nobody)}, "Hide 2, Waiting PodNotFound"},
-		"but not for ever":                         {[]edit{gone(3*time.Minute, Nobody)}, "Release 2, Waiting PodNotFound"},
-		"nor at another pod's address":             {[]edit{gone(0, Stranger)}, "Release 2, Waiting PodNotFound"},
-		"the next pod inherits no weight 0":        {[]edit{gone(0, Stranger), func(f *Facts, _ *Entry) { f.Object.Status.FirstWeight = 0 }}, "Release 1, Waiting PodNotFound"},
-		"an heir answers for the mark":             {[]edit{gone(0, Heir)}, "forget"},
-		"a mark spreads before its timer starts":   {[]edit{gone(0, Nobody), absent, sent(Release, second)}, "Waiting PodNotFound"},
-		"then it starts":                           {[]edit{gone(0, Nobody), absent, sent(Release, 3*second)}, "Expire 0, Waiting PodNotFound"},
-		"but not beside an earlier stand-in":       {[]edit{gone(0, Nobody), absent, sent(Release, 3*second), func(_ *Facts, e *Entry) { e.StandIn = true }}, "Waiting PodNotFound"},
-		"it starts again after an outage":          {[]edit{gone(0, Nobody), sent(Expire, time.Minute), func(f *Facts, _ *Entry) { f.Outage = now }}, "Expire 0, Waiting PodNotFound"},
-		"the address is kept while the timer runs": {[]edit{gone(0, Nobody), sent(Expire, time.Minute)}, "Waiting PodNotFound"},
-		"and no longer":                            {[]edit{gone(0, Nobody), sent(Expire, 70*second)}, "forget"},
+		"offline stands":                              {[]edit{offline}, "Shown Offline"},
+		"also while the pod is unready":               {[]edit{offline, unready}, "Hidden ContainersNotReady Offline"},
+		"it holds back a gate's first opening":        {[]edit{offline, noNote, newPod}, "Waiting Offline Offline"},
+		"but no later one":                            {[]edit{offline, wasHidden}, "Shown Offline"},
+		"an edited weight stands":                     {[]edit{reweighted, unready}, "Hide 7, Shown ContainersNotReady Edited"},
+		"a running pod keeps its weight":              {[]edit{newLeader, noNote, reweighted, ownWeight}, "Shown"},
+		"a new pod does not":                          {[]edit{newPod, newLeader, noNote, reweighted, func(_ *Facts, e *Entry) { e.OwnWeight = new(7.0) }}, "Show 2, Waiting Showing"},
+		"an edit of the policy's weight overrides it": {[]edit{newLeader, noNote, reweighted, ownWeight, func(f *Facts, _ *Entry) { f.Object.Spec.Weight = 3 }}, "Show 3, Shown"},
+		"a warm-up starts at a tenth":                 {[]edit{newPod, newLeader, absent, func(f *Facts, _ *Entry) { f.Object.Spec.WarmUp = &metav1.Duration{Duration: time.Hour} }}, "Show 1, Waiting EntryNotFound"},
+		"a draining pod outlasts its policy":          {[]edit{deleted, draining}, "Hide 2, Shown PodTerminating"},
+		"any other is released":                       {[]edit{deleted, unready, seenHidden}, "Release 2, Waiting ContainersNotReady"},
+		"but not from an operator's offline":          {[]edit{deleted, offline}, "forget"},
+		"nor from an operator's weight":               {[]edit{deleted, reweighted, sent(Release, 0)}, "forget"},
+		"a stopped app's entry stays hidden":          {[]edit{gone(0, Nobody)}, "Hide 2, Waiting PodNotFound"},
+		"but not for ever":                            {[]edit{gone(3*time.Minute, Nobody)}, "Release 2, Waiting PodNotFound"},
+		"nor at another pod's address":                {[]edit{gone(0, Stranger)}, "Release 2, Waiting PodNotFound"},
+		"the next pod inherits no weight 0":           {[]edit{gone(0, Stranger), func(f *Facts, _ *Entry) { f.Object.Status.FirstWeight = 0 }}, "Release 1, Waiting PodNotFound"},
+		"an heir answers for the mark":                {[]edit{gone(0, Heir)}, "forget"},
+		"a mark spreads before its timer starts":      {[]edit{gone(0, Nobody), absent, sent(Release, second)}, "Waiting PodNotFound"},
+		"then it starts":                              {[]edit{gone(0, Nobody), absent, sent(Release, 3*second)}, "Expire 0, Waiting PodNotFound"},
+		"but not beside an earlier stand-in":          {[]edit{gone(0, Nobody), absent, sent(Release, 3*second), func(_ *Facts, e *Entry) { e.StandIn = true }}, "Waiting PodNotFound"},
+		"it starts again after an outage":             {[]edit{gone(0, Nobody), sent(Expire, time.Minute), func(f *Facts, _ *Entry) { f.Outage = now }}, "Expire 0, Waiting PodNotFound"},
+		"the address is kept while the timer runs":    {[]edit{gone(0, Nobody), sent(Expire, time.Minute)}, "Waiting PodNotFound"},
+		"and no longer":                               {[]edit{gone(0, Nobody), sent(Expire, 70*second)}, "forget"},
 	} {
 		f := shownPod(test.edits...)
 		if got := summary(f, Decide(f, now)); got != test.want {

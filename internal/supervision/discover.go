@@ -13,6 +13,9 @@ func Application(spec *v1alpha1.SupervisedInstanceSpec, pod *pods.Pod) (Address,
 	at, problem := lifecycle.Address(spec.Endpoint, pod)
 	name := v1alpha1.EntryName{Group: spec.Nacos.Group, Service: spec.Nacos.Service, Cluster: spec.Nacos.Cluster, Port: int32(at.Port())}
 	address := Address{name, at.Addr().String()}
+	if spec.Endpoint.Bracketed() {
+		address.IP = "[" + address.IP + "]"
+	}
 	if !problem.Present() && !address.Of(pod) {
 		problem = lifecycle.Because(v1alpha1.ReasonPortNotFound,
 			"The pod shares its node's IP, so only ports that it declares are supervised. Add port %d to its container.", name.Port)

@@ -83,9 +83,8 @@ func (j *judge) reportServing(stuck lifecycle.Cause) {
 	}
 	switch {
 	case j.Status.Phase == v1alpha1.VisibilityShown, !obstacle.Present():
-		if j.Status.ShownAt == nil {
-			j.Status.ShownAt = new(metav1.NewTime(j.now).Rfc3339Copy())
-		}
+		now := new(metav1.NewTime(j.now).Rfc3339Copy())
+		j.Status.ShownAt, j.Status.WarmUp.Since = cmp.Or(j.Status.ShownAt, now), cmp.Or(j.Status.WarmUp.Since, now)
 		j.enter(v1alpha1.VisibilityShown, shown)
 		return
 	case !j.wait(since.Add(usualLag)):

@@ -74,6 +74,23 @@ spec:
                 description: Endpoint and Nacos name the application's own entry.
                   The pod's other entries in that Nacos namespace are found.
                 properties:
+                  address:
+                    default: PodIP
+                    description: |-
+                      Address says what is listed: PodIP; the node's IP with the port's HostPort; the NodePort or LoadBalancer
+                      of a Service; or the pod's Annotation nacos-registrar.dev/address.
+                    enum:
+                    - PodIP
+                    - HostPort
+                    - NodePort
+                    - LoadBalancer
+                    - Annotation
+                    type: string
+                  bracketIPv6:
+                    description: |-
+                      BracketIPv6 lists an IPv6 address as [fd00::1], which Spring Cloud callers need and NeKiro refuses.
+                      The default is false, and true under selfRegistration Replace and Restore.
+                    type: boolean
                   ipFamily:
                     default: IPv4
                     description: IPFamily picks one of a dual-stack pod's addresses.
@@ -93,9 +110,24 @@ spec:
                         name such as http
                       rule: 'type(self) == int ? (self >= 1 && self <= 65535) : (self.matches(''^[0-9]+$'')
                         ? (int(self) >= 1 && int(self) <= 65535) : self.matches(''^[a-z0-9]+(-[a-z0-9]+)*$''))'
+                  service:
+                    description: Service is the Kubernetes Service for NodePort and
+                      LoadBalancer. It must select the pod.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
                 required:
                 - port
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .service
+                  message: name the Kubernetes Service whose address is listed
+                  reason: FieldValueRequired
+                  rule: has(self.service) || !(self.address in ['NodePort', 'LoadBalancer'])
+                - fieldPath: .service
+                  message: 'names a Kubernetes Service: set address to NodePort or
+                    LoadBalancer, or put the Nacos service in nacos.service'
+                  rule: '!has(self.service) || self.address in [''NodePort'', ''LoadBalancer'']'
               ignoreReadinessGates:
                 items:
                   maxLength: 317
@@ -181,8 +213,8 @@ spec:
                 pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+)$
                 type: string
               weight:
-                description: Weight replaces the app's own. An entry that was found
-                  with another keeps that, until this is edited.
+                description: Weight replaces the app's own. An adopted pod keeps the
+                  weights that it had, until this is edited.
                 maximum: 10000
                 minimum: 0
                 type: number
@@ -202,6 +234,11 @@ spec:
             description: SupervisedInstanceStatus holds all that the next leader needs
               to finish or undo any step.
             properties:
+              adopted:
+                description: |-
+                  Adopted is true if no gate held the pod back when its first entry was stored. Its entries then keep the
+                  weights that they had.
+                type: boolean
               conditions:
                 description: Conditions are Ready, Listed and Supervised.
                 items:
@@ -322,10 +359,23 @@ spec:
                 - Unsupervised
                 type: string
               shownAt:
-                description: ShownAt is when this run of the pod's containers was
-                  first shown. The warm-up starts then.
+                description: ShownAt is when the pod was first shown.
                 format: date-time
                 type: string
+              warmUp:
+                description: WarmUp is where a warm-up is timed from.
+                properties:
+                  restarts:
+                    description: Restarts names the run of the containers, by the
+                      sum of their restart counts.
+                    format: int32
+                    type: integer
+                  since:
+                    description: Since is when that run was first listed. It is absent
+                      until then.
+                    format: date-time
+                    type: string
+                type: object
             type: object
         required:
         - spec

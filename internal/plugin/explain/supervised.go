@@ -24,8 +24,8 @@ func (f *facts) supervisedListing(object *v1alpha1.SupervisedInstance, above []L
 	if supervised := cli.Condition(object.Status.Conditions, v1alpha1.ConditionSupervised); supervised.Status == metav1.ConditionFalse && supervised.Reason != ready.Reason {
 		links = append(links, link("marks", Warning, "%s", supervised.Message).because(supervised.Reason, ""))
 	}
-	if weight, wait := supervision.WarmUp(object, time.Now()); wait > 0 && object.Status.Phase == v1alpha1.VisibilityShown {
-		links = append(links, link("warm-up", OK, "The weight has reached %g of %g. The next step is in %s.", weight, object.Spec.Weight, wait.Round(time.Second)))
+	if weight, wait := supervision.WarmUp(&object.Spec, object.Status.WarmUp, time.Now()); wait > 0 && !object.Status.Adopted && object.Status.Phase == v1alpha1.VisibilityShown {
+		links = append(links, link("warm-up", Waiting, "The weight is %g of %g. The next step is in %s.", weight, object.Spec.Weight, wait.Round(time.Second)))
 	}
 	links = append(links, entryLinks(object)...)
 

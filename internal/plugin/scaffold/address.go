@@ -32,6 +32,8 @@ func (o *options) chooseAddress(w *workload, d *draft) error {
 		endpoint.BracketIPv6 = new(true)
 	}
 	switch endpoint.Address = cmp.Or(o.endpoint.Address, endpoint.Address); {
+	case d.selfRegistration == v1alpha1.SelfRegistrationSupervise && endpoint.Source() != v1alpha1.AddressPodIP:
+		return fmt.Errorf("it keeps registering itself, and can be supervised only at its pods' IPs, not at a %s address", endpoint.Address)
 	case endpoint.Shared():
 		if endpoint.Service = cmp.Or(o.endpoint.Service, w.name); len(validation.IsDNS1123Label(endpoint.Service)) > 0 {
 			return fmt.Errorf("no Service can have its name: name the one for --address %s with --address-service", endpoint.Address)
