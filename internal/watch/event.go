@@ -28,7 +28,7 @@ type endpoint struct {
 }
 
 func compareEndpoints(a, b *endpoint) int {
-	return cmp.Or(cmp.Compare(a.service, b.service), cmp.Compare(a.message.GetIp(), b.message.GetIp()))
+	return cmp.Or(cmp.Compare(a.service, b.service), cmp.Compare(a.message.GetIp(), b.message.GetIp()), cmp.Compare(a.protocol, b.protocol))
 }
 
 func (e *endpoint) event(kind eventType) event { return event{kind, e.service, e} }

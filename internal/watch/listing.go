@@ -16,13 +16,17 @@ import (
 // unitWeight is the stream's weight for a Nacos weight of 1.
 const unitWeight = 1024
 
-// address is what clients know an endpoint by, apart from its protocol. It has no port.
-type address struct{ service, ip string }
+// address is what clients know an endpoint by. It has no port.
+type address struct {
+	service, ip string
+	protocol    registryv1.Service_Protocol
+}
 
 // listing is what one registration contributes to an endpoint.
 type listing struct {
 	address
 	port                               uint32
+	portProtocol                       registryv1.PortProtocol
 	weight                             uint32
 	metadata                           map[string]string
 	namespace, registration, pod, node string
@@ -38,9 +42,11 @@ func listingOf(r *v1alpha1.InstanceRegistration) (*listing, error) {
 	if err != nil {
 		return nil, fmt.Errorf("status.instance.address %q is not IP:port: %w", instance.Address, err)
 	}
+	protocol, portProtocol := protocolsOf(instance.Metadata)
 	return &listing{
-		address:      address{watch.ServiceName(r.Namespace, r.Spec.Nacos.Service), addrPort.Addr().String()},
+		address:      address{watch.ServiceName(r.Namespace, r.Spec.Nacos.Service), addrPort.Addr().String(), protocol},
 		port:         uint32(addrPort.Port()),
+		portProtocol: portProtocol,
 		weight:       scaleWeight(instance.Weight),
 		metadata:     instance.Metadata,
 		namespace:    r.Namespace,
@@ -58,8 +64,8 @@ func scaleWeight(weight float64) uint32 {
 	return 0
 }
 
-func (l *listing) protocols() (registryv1.Service_Protocol, registryv1.PortProtocol) {
-	if strings.EqualFold(l.metadata["protocol"], "tcp") {
+func protocolsOf(metadata map[string]string) (registryv1.Service_Protocol, registryv1.PortProtocol) {
+	if strings.EqualFold(metadata["protocol"], "tcp") {
 		return registryv1.Service_PROTOCOL_TCP, registryv1.PortProtocol_PORT_PROTOCOL_TCP
 	}
 	return registryv1.Service_PROTOCOL_HTTP, registryv1.PortProtocol_PORT_PROTOCOL_HTTP
@@ -89,11 +95,10 @@ func merge(installationID string, listings []*listing) *endpoint {
 	for _, l := range listings {
 		if _, seen := message.PortProtocols[l.port]; !seen {
 			message.Ports = append(message.Ports, l.port)
-			_, message.PortProtocols[l.port] = l.protocols()
+			message.PortProtocols[l.port] = l.portProtocol
 		}
 	}
-	protocol, _ := first.protocols()
-	merged := &endpoint{service: first.service, protocol: protocol, message: message}
+	merged := &endpoint{service: first.service, protocol: first.protocol, message: message}
 	merged.digest = digestOf(merged)
 	return merged
 }

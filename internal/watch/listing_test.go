@@ -59,15 +59,15 @@ func TestPortsMergeAndTheLowestWinsInAnyOrder(t *testing.T) {
 		return r
 	}
 	registrations := []*registration{
-		port("admin", "10000", 3, nil),
+		port("admin", "10000", 3, map[string]string{"protocol": "TCP"}),
 		port("raw", "9000", 0.5, map[string]string{"protocol": "tcp", "lane": "blue"}),
-		port("raw-in-another-group", "9000", 2, nil),
+		port("raw-in-another-group", "9000", 2, map[string]string{"protocol": "tcp"}),
 	}
 	want := &registrarv1.WatchEndpointsResponse{}
 	check(t, prototext.Unmarshal([]byte(`type: EVENT_TYPE_FULL_SNAPSHOT service_name: "shop/api%2Fv1%25" protocol: PROTOCOL_TCP
 		endpoint {
 			ip: "fd00::1" cluster_name: "east" port: 9000 weight: 512 ports: [9000, 10000]
-			port_protocols [{key: 9000 value: PORT_PROTOCOL_TCP}, {key: 10000 value: PORT_PROTOCOL_HTTP}]
+			port_protocols [{key: 9000 value: PORT_PROTOCOL_TCP}, {key: 10000 value: PORT_PROTOCOL_TCP}]
 			metadata [{key: "protocol" value: "tcp"}, {key: "lane" value: "blue"}]
 			kubernetes_metadata {namespace: "shop" pod_name: "orders-0" node_name: "node-1"}
 			health: HEALTH_HEALTHY health_check_mode: HEALTH_CHECK_MODE_EDS

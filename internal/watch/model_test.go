@@ -71,7 +71,7 @@ func (c contents) expected(filter watch.Filter) []string {
 		lines["catalog "+e.Service] = true
 		wins, ports := true, map[int]string{}
 		for _, otherName := range slices.Backward(modelNames) {
-			if other := c[otherName]; other.Service == e.Service && other.IP == e.IP && !other.Waiting {
+			if other := c[otherName]; other.Service == e.Service && other.IP == e.IP && other.TCP == e.TCP && !other.Waiting {
 				wins = wins && (e.Port < other.Port || e.Port == other.Port && name <= otherName)
 				ports[other.Port] = map[bool]string{false: "PORT_PROTOCOL_HTTP", true: "PORT_PROTOCOL_TCP"}[other.TCP]
 			}

@@ -41,6 +41,25 @@ func TestListAllEndpointsMatchesTheProtocolExactly(t *testing.T) {
 	})
 }
 
+func TestAPodWithAnHTTPAndATCPPortIsUnderBothProtocols(t *testing.T) {
+	inBubble(t, func(t *testing.T, r *replica) {
+		s := r.watch(`filter {services: "shop/a"}`).opened()
+		tcp := watchtest.Registration("a-0-tcp", "a", "10.0.0.1:9000")
+		tcp.Status.Instance.Metadata = map[string]string{"protocol": "tcp"}
+		r.Set(tcp)
+		s.expect("ENDPOINT_ADDED shop/a TCP 10.0.0.1 @" + r.version())
+		for protocol, port := range map[registryv1.Service_Protocol]uint32{registryv1.Service_PROTOCOL_HTTP: 80, registryv1.Service_PROTOCOL_TCP: 9000} {
+			response, err := r.client().ListAllEndpoints(t.Context(), &registrarv1.ListAllEndpointsRequest{Protocol: protocol})
+			check(t, err)
+			if got := response.GetServices()["shop/a"].GetEndpoints(); len(got) != 1 || got[0].GetPort() != port || len(got[0].GetPorts()) != 1 {
+				t.Errorf("%s has the endpoints %v, want one with port %d alone", protocol, got, port)
+			}
+		}
+		r.unlist("a-0")
+		s.expect("ENDPOINT_REMOVED shop/a HTTP 10.0.0.1 @" + r.version())
+	})
+}
+
 func TestTheServerOnlyReads(t *testing.T) {
 	inBubble(t, func(t *testing.T, r *replica) {
 		_, err := r.client().RegisterEndpoint(t.Context(), &registrarv1.RegisterEndpointRequest{ServiceName: "shop/a"})

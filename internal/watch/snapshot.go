@@ -15,8 +15,8 @@ type snapshot struct {
 
 	byRegistration map[types.NamespacedName]*listing
 	byAddress      map[address][]*listing
-	// services holds endpoints by service and IP, and no service that has none.
-	services map[string]map[string]*endpoint
+	// services holds endpoints by service, and no service that has none.
+	services map[string]map[address]*endpoint
 
 	sum     digest
 	version string
@@ -27,7 +27,7 @@ func newSnapshot(installationID string) *snapshot {
 		installationID: installationID,
 		byRegistration: map[types.NamespacedName]*listing{},
 		byAddress:      map[address][]*listing{},
-		services:       map[string]map[string]*endpoint{},
+		services:       map[string]map[address]*endpoint{},
 		version:        new(digest).version(),
 	}
 }
@@ -49,7 +49,7 @@ func (s *snapshot) set(name types.NamespacedName, next *listing) *batch {
 	var events, catalog []event
 	for _, at := range slices.Compact(touched) {
 		if s.services[at.service] == nil {
-			s.services[at.service] = map[string]*endpoint{}
+			s.services[at.service] = map[address]*endpoint{}
 			catalog = append(catalog, event{kind: serviceAdded, service: at.service})
 		}
 		events = append(events, s.rebuild(at)...)
@@ -71,28 +71,25 @@ func (s *snapshot) set(name types.NamespacedName, next *listing) *batch {
 // rebuild brings the endpoint at an address into line with its listings.
 func (s *snapshot) rebuild(at address) []event {
 	endpoints := s.services[at.service]
-	old := endpoints[at.ip]
+	old := endpoints[at]
 	if old != nil {
 		s.sum.subtract(old.digest)
 	}
 	listings := s.byAddress[at]
 	if len(listings) == 0 {
 		delete(s.byAddress, at)
-		delete(endpoints, at.ip)
+		delete(endpoints, at)
 		return []event{old.event(endpointRemoved)}
 	}
 
 	next := merge(s.installationID, listings)
-	endpoints[at.ip] = next
+	endpoints[at] = next
 	s.sum.add(next.digest)
 	switch {
 	case old == nil:
 		return []event{next.event(endpointAdded)}
 	case old.digest == next.digest:
 		return nil
-	case old.protocol != next.protocol:
-		// To a client, the protocol is part of an endpoint's identity.
-		return []event{old.event(endpointRemoved), next.event(endpointAdded)}
 	default:
 		return []event{next.event(endpointUpdated)}
 	}
