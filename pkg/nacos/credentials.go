@@ -1,9 +1,15 @@
 package nacos
 
 import (
+	"crypto/hmac"
+	"crypto/sha1"
+	"encoding/base64"
 	"fmt"
 	"io"
+	"net/http"
+	"strconv"
 	"strings"
+	"time"
 
 	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
 )
@@ -42,6 +48,23 @@ func (c Credentials) MarshalText() ([]byte, error) { return []byte(c.String()), 
 func (c Credentials) logsIn() bool { return c.Username != "" || c.Password != "" }
 
 func (c Credentials) signs() bool { return c.AccessKey != "" || c.SecretKey != "" }
+
+// signConfiguration adds the headers by which the configuration API takes an access key, if there is one.
+func (c Credentials) signConfiguration(header http.Header, resource string) {
+	if !c.signs() {
+		return
+	}
+	now := strconv.FormatInt(time.Now().UnixMilli(), 10)
+	header.Set("Spas-AccessKey", c.AccessKey)
+	header.Set("Timestamp", now)
+	header.Set("Spas-Signature", c.sign(resource+"+"+now))
+}
+
+func (c Credentials) sign(data string) string {
+	mac := hmac.New(sha1.New, []byte(c.SecretKey))
+	mac.Write([]byte(data))
+	return base64.StdEncoding.EncodeToString(mac.Sum(nil))
+}
 
 // cleaned returns the credentials without line ends, or why they cannot be used.
 func (c Credentials) cleaned() (Credentials, error) {

@@ -17,6 +17,7 @@ type dialect struct {
 	clusterFilter                     string
 	readWrite, readBeat               func(reply) error
 	readHosts                         func(reply) ([]host, error)
+	configurations                    configurationAPI
 }
 
 var v1 = &dialect{
@@ -30,6 +31,8 @@ var v1 = &dialect{
 	readWrite:     readV1Write,
 	readBeat:      readV1Beat,
 	readHosts:     readV1Hosts,
+
+	configurations: v1Configurations,
 }
 
 var v3 = &dialect{
@@ -44,15 +47,18 @@ var v3 = &dialect{
 	readWrite:     readV3Write,
 	readBeat:      readV3Write,
 	readHosts:     readV3Data[[]host],
+
+	configurations: v3Configurations,
 }
 
 // Codes that Nacos puts in a reply whose status is 200.
 const (
-	codeV1OK       = 10200
-	codeV1NotFound = 20404
-	codeV3OK       = 0
-	codeV3Denied   = 10001
-	codeV3NotFound = 21003
+	codeV1OK         = 10200
+	codeV1NotFound   = 20404
+	codeV3OK         = 0
+	codeV3Denied     = 10001
+	codeV3NoResource = 20004
+	codeV3NotFound   = 21003
 )
 
 func (s Service) query() string {
@@ -142,7 +148,7 @@ func readV3Write(r reply) error {
 }
 
 // readV3Data opens the envelope. The data of a failure has another type, so the code is read first.
-func readV3Data[T string | []host](r reply) (T, error) {
+func readV3Data[T string | bool | []host | v3Configuration](r reply) (T, error) {
 	var none T
 	if err := r.failure(); err != nil {
 		return none, err

@@ -152,13 +152,18 @@ func (s *Server) denial(r *Request) string {
 }
 
 func (s *Server) signedRightly(r *Request) bool {
-	secret, data := s.auth.secretKeys[r.Query.Get("ak")], r.Query.Get("data")
-	if secret == "" || !strings.HasSuffix(data, "@@"+r.Service.Group+"@@"+r.Service.Name) {
-		return false
+	if r.isConfiguration() {
+		return s.signedBy(r.header.Get("Spas-AccessKey"), r.signedResource()+"+"+r.header.Get("Timestamp"), r.header.Get("Spas-Signature"))
 	}
+	data := r.Query.Get("data")
+	return strings.HasSuffix(data, "@@"+r.Service.Group+"@@"+r.Service.Name) && s.signedBy(r.Query.Get("ak"), data, r.Query.Get("signature"))
+}
+
+func (s *Server) signedBy(accessKey, data, signature string) bool {
+	secret := s.auth.secretKeys[accessKey]
 	mac := hmac.New(sha1.New, []byte(secret))
 	mac.Write([]byte(data))
-	return r.Query.Get("signature") == base64.StdEncoding.EncodeToString(mac.Sum(nil))
+	return secret != "" && signature == base64.StdEncoding.EncodeToString(mac.Sum(nil))
 }
 
 func (s *Server) deny(r *Request, why string) response {

@@ -1,4 +1,4 @@
-// Package nacostest simulates the naming API of a Nacos server, for tests.
+// Package nacostest simulates the naming and configuration APIs of a Nacos server, for tests.
 //
 // A [Server] holds instances, expires them by a clock that can be replaced, demands a login if asked
 // to, records requests, and fails on demand. It can behave as each [Flavour] of server, and is tested

@@ -53,11 +53,12 @@ func (s *Server) LoseMark(at nacos.Address) {
 	delete(s.marks, at)
 }
 
-// RestartEmpty is [Server.Restart] on an empty disk: persistent instances, marks and settings are lost too.
+// RestartEmpty is [Server.Restart] on an empty disk: persistent instances, configurations, marks and settings are lost too.
 func (s *Server) RestartEmpty() {
 	s.Stop()
 	s.mu.Lock()
 	clear(s.services)
+	clear(s.configurations)
 	clear(s.marks)
 	clear(s.thresholds)
 	s.mu.Unlock()

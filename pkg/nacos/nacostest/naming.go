@@ -41,7 +41,7 @@ func (s *Server) answer(r *Request) response {
 	if !exists {
 		return text(http.StatusNotFound, "")
 	}
-	if r.Op != "" && !isLogin && r.Service.Name == "" {
+	if r.Op != "" && !isLogin && !r.isConfiguration() && r.Service.Name == "" {
 		return badInput(r, 10000, "parameter missing", "Param 'serviceName' is required.")
 	}
 	s.sweepNowAndThen()

@@ -39,10 +39,12 @@ type Request struct {
 	Op nacos.Operation
 	// Service has Nacos's defaults filled in.
 	Service nacos.Service
-	IP      string
-	Port    int
-	Method  string
-	Path    string
+	// Configuration is zero unless the request is about one.
+	Configuration nacos.Configuration
+	IP            string
+	Port          int
+	Method        string
+	Path          string
 	// Query must not be changed.
 	Query url.Values
 	// Token is the access token that the request carried.
@@ -53,8 +55,9 @@ type Request struct {
 	Status  int
 	Outcome Outcome
 
-	call call
-	form url.Values
+	call   call
+	form   url.Values
+	header http.Header
 }
 
 // call is an endpoint of the API.
@@ -92,6 +95,13 @@ var calls = map[string]call{
 	"GET /v1/ns/service":                {handle: (*Server).settings, successor: "GET /v3/admin/ns/service", admin: true},
 	"GET /v1/console/server/state":      {handle: (*Server).state, successor: "GET /v3/console/server/state", admin: true},
 	"GET /v2/ns/instance/list":          {handle: (*Server).listV2, successor: "GET /v3/client/ns/instance/list"},
+
+	"GET /v1/cs/configs":         {op: nacos.OpReadConfiguration, handle: (*Server).readConfiguration, successor: "GET /v3/client/cs/config"},
+	"POST /v1/cs/configs":        {op: nacos.OpWriteConfiguration, handle: (*Server).writeConfiguration, successor: "POST /v3/admin/cs/config"},
+	"DELETE /v1/cs/configs":      {op: nacos.OpWriteConfiguration, handle: (*Server).deleteConfiguration, successor: "DELETE /v3/admin/cs/config"},
+	"GET /v3/client/cs/config":   {op: nacos.OpReadConfiguration, v3: true, handle: (*Server).readConfiguration},
+	"POST /v3/admin/cs/config":   {op: nacos.OpWriteConfiguration, v3: true, handle: (*Server).writeConfiguration, admin: true},
+	"DELETE /v3/admin/cs/config": {op: nacos.OpWriteConfiguration, v3: true, handle: (*Server).deleteConfiguration, admin: true},
 }
 
 func parseRequest(r *http.Request, now time.Time) *Request {
@@ -123,6 +133,8 @@ func parseRequest(r *http.Request, now time.Time) *Request {
 		request.call.op, request.call.handle = nacos.OpHeartbeat, (*Server).beat
 	case op == nacos.OpList && request.Service.Name == nacos.ProbeService, op == nacos.OpDeregister && query.Get("port") == "0":
 		request.call.op = nacos.OpProbe
+	case op == nacos.OpReadConfiguration, op == nacos.OpWriteConfiguration:
+		request.parseConfiguration(r)
 	case op == nacos.OpLogin && r.Body != nil:
 		// A broken form is a wrong password.
 		body, _ := io.ReadAll(io.LimitReader(r.Body, 1<<20))

@@ -24,18 +24,19 @@ type Server struct {
 	listener   *http.Server
 	serving    sync.WaitGroup
 
-	mu          sync.Mutex
-	flavour     Flavour
-	authority   *Authority
-	auth        accounts
-	services    map[serviceKey]*service
-	marks       map[nacos.Address]*mark
-	thresholds  map[serviceKey]float64
-	untilSweep  int
-	requests    []*Request
-	hook        func(Request)
-	faults      []*injection
-	connections map[net.Conn]struct{}
+	mu             sync.Mutex
+	flavour        Flavour
+	authority      *Authority
+	auth           accounts
+	services       map[serviceKey]*service
+	configurations map[nacos.Configuration]string
+	marks          map[nacos.Address]*mark
+	thresholds     map[serviceKey]float64
+	untilSweep     int
+	requests       []*Request
+	hook           func(Request)
+	faults         []*injection
+	connections    map[net.Conn]struct{}
 	// outage is closed while the server is stopped.
 	outage   chan struct{}
 	starting bool
@@ -44,15 +45,16 @@ type Server struct {
 // New returns a server with no listener. It is an [http.Handler], and [Server.Transport] reaches it in memory.
 func New(options ...Option) *Server {
 	s := &Server{
-		URL:         "http://nacos.invalid:8848/nacos",
-		now:         time.Now,
-		flavour:     Nacos251,
-		auth:        newAccounts(),
-		services:    map[serviceKey]*service{},
-		marks:       map[nacos.Address]*mark{},
-		thresholds:  map[serviceKey]float64{},
-		connections: map[net.Conn]struct{}{},
-		outage:      make(chan struct{}),
+		URL:            "http://nacos.invalid:8848/nacos",
+		now:            time.Now,
+		flavour:        Nacos251,
+		auth:           newAccounts(),
+		services:       map[serviceKey]*service{},
+		configurations: map[nacos.Configuration]string{},
+		marks:          map[nacos.Address]*mark{},
+		thresholds:     map[serviceKey]float64{},
+		connections:    map[net.Conn]struct{}{},
+		outage:         make(chan struct{}),
 	}
 	for _, option := range options {
 		option(s)
@@ -95,7 +97,7 @@ func (s *Server) Start() {
 }
 
 // Restart breaks every connection, loses every ephemeral instance, and ends any outage.
-// Persistent instances, tokens and marks survive, as they do in Nacos. Marks that were to expire no longer do.
+// Persistent instances, configurations, tokens and marks survive, as they do in Nacos. Marks that were to expire no longer do.
 func (s *Server) Restart() {
 	s.Stop()
 	s.mu.Lock()
