@@ -55,6 +55,10 @@ type NacosServerSpec struct {
 	// +listType=atomic
 	// +optional
 	Access []AccessRule `json:"access,omitzero"`
+
+	// Routes shares the policies' routes with other clusters, through this server's configuration service.
+	// +optional
+	Routes *RouteSharing `json:"routes,omitempty"`
 }
 
 // SecretSource points to a Secret in the controller's namespace.
@@ -125,6 +129,9 @@ type NacosServerStatus struct {
 	// Controller describes the controller that wrote this status.
 	// +optional
 	Controller ControllerInfo `json:"controller,omitzero"`
+	// Routes says how the sharing of routes goes.
+	// +optional
+	Routes *RouteSharingStatus `json:"routes,omitempty"`
 	// Conditions are Ready, Reachable and Authenticated.
 	// +listType=map
 	// +listMapKey=type

@@ -55,6 +55,10 @@ type RegistrationPolicySpec struct {
 	// +optional
 	MetadataFrom []MetadataSource `json:"metadataFrom,omitempty"`
 
+	// Routes say where the watch stream's clients send requests for the policy's service.
+	// +optional
+	Routes Routes `json:"routes,omitempty"`
+
 	// Drain is the preStop sleep that the webhook gives new pods, so that they serve until consumers'
 	// caches have dropped them. It is rounded up to whole seconds, and 0s turns it off.
 	// +kubebuilder:validation:Type=string

@@ -154,6 +154,131 @@ spec:
                 - Manual
                 - Automatic
                 type: string
+              routes:
+                description: Routes say where the watch stream's clients send requests
+                  for the policy's service.
+                items:
+                  description: Route sends the requests that match to weighted backends.
+                  properties:
+                    backends:
+                      items:
+                        description: RouteBackend is a service that takes a share
+                          of a route's requests.
+                        properties:
+                          service:
+                            description: Service is a Nacos service that is listed
+                              from the policy's own Kubernetes namespace.
+                            maxLength: 512
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be the name of a Nacos service, with no
+                                group, spaces or Chinese characters
+                              rule: self.matches(r'^[^\pZ\pC\p{Han}]+$') && !self.contains('@@')
+                          weight:
+                            default: 1
+                            description: Weight is the backend's share, against the
+                              sum of the route's weights.
+                            format: int32
+                            maximum: 1000000
+                            minimum: 0
+                            type: integer
+                        required:
+                        - service
+                        type: object
+                      maxItems: 8
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - service
+                      x-kubernetes-list-type: map
+                    matches:
+                      default:
+                      - prefix: /
+                      description: Matches pick requests; one match is enough. Left
+                        out, the route takes every request.
+                      items:
+                        description: RouteMatch picks the requests that have its path
+                          and all of its headers.
+                        properties:
+                          exact:
+                            description: RoutePath is the path of a URL, or its first
+                              segments.
+                            maxLength: 256
+                            type: string
+                            x-kubernetes-validations:
+                            - message: 'must be a path such as /v2, with no ?, # or
+                                //: write a space or a character beyond ASCII as %XX'
+                              rule: self.matches('^/[!-~]*$') && !self.matches('[?#]|//')
+                          headers:
+                            items:
+                              description: HeaderMatch picks the requests in which
+                                a header has exactly this value.
+                              properties:
+                                name:
+                                  maxLength: 64
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: must be the name of a header, of letters,
+                                      digits and _ . -
+                                    rule: self.matches('^[A-Za-z0-9_.-]+$')
+                                value:
+                                  maxLength: 256
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: must be printable ASCII, and not empty
+                                    rule: self.matches('^[ -~]+$')
+                              required:
+                              - name
+                              - value
+                              type: object
+                            maxItems: 8
+                            type: array
+                            x-kubernetes-list-map-keys:
+                            - name
+                            x-kubernetes-list-type: map
+                          prefix:
+                            description: RoutePath is the path of a URL, or its first
+                              segments.
+                            maxLength: 256
+                            type: string
+                            x-kubernetes-validations:
+                            - message: 'must be a path such as /v2, with no ?, # or
+                                //: write a space or a character beyond ASCII as %XX'
+                              rule: self.matches('^/[!-~]*$') && !self.matches('[?#]|//')
+                          regex:
+                            description: Regex is in RE2's syntax, and must match
+                              the whole path. Status reports one that RE2 refuses.
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of prefix, exact and regex: the
+                            prefix / matches every path'
+                          rule: '[has(self.prefix), has(self.exact), has(self.regex)].filter(set,
+                            set).size() == 1'
+                      maxItems: 8
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    timeout:
+                      description: Timeout bounds each request. Left out, the client's
+                        own applies.
+                      maxLength: 24
+                      pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+)$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be at most 1h
+                        rule: duration(self) <= duration('1h')
+                  required:
+                  - backends
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give at least one backend a weight above 0
+                    rule: self.backends.exists(b, b.weight > 0)
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
               selector:
                 description: Selector picks pods by label. It has at most 32 labels
                   and 32 expressions, each with at most 256 values.

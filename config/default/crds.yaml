@@ -791,6 +791,44 @@ spec:
                 required:
                 - secretRef
                 type: object
+              routes:
+                description: Routes shares the policies' routes with other clusters,
+                  through this server's configuration service.
+                properties:
+                  meshDomain:
+                    default: aether.internal
+                    description: 'MeshDomain ends the name by which clients know a
+                      backend: SERVICE.NAMESPACE.MESH-DOMAIN.'
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a domain name in lower case, such as aether.internal
+                      rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                  namespace:
+                    default: public
+                    description: Namespace is the ID of the Nacos namespace that holds
+                      the routes. All peers must name the same.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must be the ID of a Nacos namespace, of letters, digits,
+                        _ and -: write public for the default one'
+                      rule: self.matches('^[A-Za-z0-9_-]+$')
+                  peers:
+                    description: |-
+                      Peers are the installation IDs of the clusters whose routes are served here. This cluster's own
+                      may be among them, so that all clusters can have the same list.
+                    items:
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'must be an installation ID: copy status.routes.origin
+                          from the other cluster''s NacosServer'
+                        rule: self.matches('^[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$')
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: set
+                type: object
               tls:
                 description: TLS names a Secret with ca.crt, and with tls.crt and
                   tls.key for mutual TLS.
@@ -931,6 +969,44 @@ spec:
               observedGeneration:
                 format: int64
                 type: integer
+              routes:
+                description: Routes says how the sharing of routes goes.
+                properties:
+                  origin:
+                    description: Origin is this cluster's installation ID, which other
+                      clusters list among their peers.
+                    type: string
+                  peers:
+                    items:
+                      description: PeerStatus says when a peer's routes were last
+                        read, or why they were not.
+                      properties:
+                        id:
+                          type: string
+                        lastReadTime:
+                          description: LastReadTime is the time of the last good read.
+                            While reads succeed, it is stored once a minute.
+                          format: date-time
+                          type: string
+                        message:
+                          type: string
+                        reason:
+                          description: Reason is Read, Absent, NotRead, Malformed,
+                            TooLarge or UnknownFormat.
+                          type: string
+                      required:
+                      - id
+                      - reason
+                      type: object
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - id
+                    x-kubernetes-list-type: map
+                  publishedIn:
+                    description: PublishedIn is the Nacos namespace that holds this
+                      cluster's routes. It stays until they have been removed.
+                    type: string
+                type: object
             type: object
         required:
         - spec
@@ -1095,6 +1171,131 @@ spec:
                 - Manual
                 - Automatic
                 type: string
+              routes:
+                description: Routes say where the watch stream's clients send requests
+                  for the policy's service.
+                items:
+                  description: Route sends the requests that match to weighted backends.
+                  properties:
+                    backends:
+                      items:
+                        description: RouteBackend is a service that takes a share
+                          of a route's requests.
+                        properties:
+                          service:
+                            description: Service is a Nacos service that is listed
+                              from the policy's own Kubernetes namespace.
+                            maxLength: 512
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be the name of a Nacos service, with no
+                                group, spaces or Chinese characters
+                              rule: self.matches(r'^[^\pZ\pC\p{Han}]+$') && !self.contains('@@')
+                          weight:
+                            default: 1
+                            description: Weight is the backend's share, against the
+                              sum of the route's weights.
+                            format: int32
+                            maximum: 1000000
+                            minimum: 0
+                            type: integer
+                        required:
+                        - service
+                        type: object
+                      maxItems: 8
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - service
+                      x-kubernetes-list-type: map
+                    matches:
+                      default:
+                      - prefix: /
+                      description: Matches pick requests; one match is enough. Left
+                        out, the route takes every request.
+                      items:
+                        description: RouteMatch picks the requests that have its path
+                          and all of its headers.
+                        properties:
+                          exact:
+                            description: RoutePath is the path of a URL, or its first
+                              segments.
+                            maxLength: 256
+                            type: string
+                            x-kubernetes-validations:
+                            - message: 'must be a path such as /v2, with no ?, # or
+                                //: write a space or a character beyond ASCII as %XX'
+                              rule: self.matches('^/[!-~]*$') && !self.matches('[?#]|//')
+                          headers:
+                            items:
+                              description: HeaderMatch picks the requests in which
+                                a header has exactly this value.
+                              properties:
+                                name:
+                                  maxLength: 64
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: must be the name of a header, of letters,
+                                      digits and _ . -
+                                    rule: self.matches('^[A-Za-z0-9_.-]+$')
+                                value:
+                                  maxLength: 256
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: must be printable ASCII, and not empty
+                                    rule: self.matches('^[ -~]+$')
+                              required:
+                              - name
+                              - value
+                              type: object
+                            maxItems: 8
+                            type: array
+                            x-kubernetes-list-map-keys:
+                            - name
+                            x-kubernetes-list-type: map
+                          prefix:
+                            description: RoutePath is the path of a URL, or its first
+                              segments.
+                            maxLength: 256
+                            type: string
+                            x-kubernetes-validations:
+                            - message: 'must be a path such as /v2, with no ?, # or
+                                //: write a space or a character beyond ASCII as %XX'
+                              rule: self.matches('^/[!-~]*$') && !self.matches('[?#]|//')
+                          regex:
+                            description: Regex is in RE2's syntax, and must match
+                              the whole path. Status reports one that RE2 refuses.
+                            maxLength: 256
+                            minLength: 1
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'set exactly one of prefix, exact and regex: the
+                            prefix / matches every path'
+                          rule: '[has(self.prefix), has(self.exact), has(self.regex)].filter(set,
+                            set).size() == 1'
+                      maxItems: 8
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: atomic
+                    timeout:
+                      description: Timeout bounds each request. Left out, the client's
+                        own applies.
+                      maxLength: 24
+                      pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+)$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be at most 1h
+                        rule: duration(self) <= duration('1h')
+                  required:
+                  - backends
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give at least one backend a weight above 0
+                    rule: self.backends.exists(b, b.weight > 0)
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
               selector:
                 description: Selector picks pods by label. It has at most 32 labels
                   and 32 expressions, each with at most 256 values.

@@ -187,6 +187,44 @@ spec:
                 required:
                 - secretRef
                 type: object
+              routes:
+                description: Routes shares the policies' routes with other clusters,
+                  through this server's configuration service.
+                properties:
+                  meshDomain:
+                    default: aether.internal
+                    description: 'MeshDomain ends the name by which clients know a
+                      backend: SERVICE.NAMESPACE.MESH-DOMAIN.'
+                    maxLength: 253
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a domain name in lower case, such as aether.internal
+                      rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
+                  namespace:
+                    default: public
+                    description: Namespace is the ID of the Nacos namespace that holds
+                      the routes. All peers must name the same.
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'must be the ID of a Nacos namespace, of letters, digits,
+                        _ and -: write public for the default one'
+                      rule: self.matches('^[A-Za-z0-9_-]+$')
+                  peers:
+                    description: |-
+                      Peers are the installation IDs of the clusters whose routes are served here. This cluster's own
+                      may be among them, so that all clusters can have the same list.
+                    items:
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'must be an installation ID: copy status.routes.origin
+                          from the other cluster''s NacosServer'
+                        rule: self.matches('^[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$')
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: set
+                type: object
               tls:
                 description: TLS names a Secret with ca.crt, and with tls.crt and
                   tls.key for mutual TLS.
@@ -327,6 +365,44 @@ spec:
               observedGeneration:
                 format: int64
                 type: integer
+              routes:
+                description: Routes says how the sharing of routes goes.
+                properties:
+                  origin:
+                    description: Origin is this cluster's installation ID, which other
+                      clusters list among their peers.
+                    type: string
+                  peers:
+                    items:
+                      description: PeerStatus says when a peer's routes were last
+                        read, or why they were not.
+                      properties:
+                        id:
+                          type: string
+                        lastReadTime:
+                          description: LastReadTime is the time of the last good read.
+                            While reads succeed, it is stored once a minute.
+                          format: date-time
+                          type: string
+                        message:
+                          type: string
+                        reason:
+                          description: Reason is Read, Absent, NotRead, Malformed,
+                            TooLarge or UnknownFormat.
+                          type: string
+                      required:
+                      - id
+                      - reason
+                      type: object
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - id
+                    x-kubernetes-list-type: map
+                  publishedIn:
+                    description: PublishedIn is the Nacos namespace that holds this
+                      cluster's routes. It stays until they have been removed.
+                    type: string
+                type: object
             type: object
         required:
         - spec
