@@ -62,7 +62,7 @@ func NewServer(log logr.Logger, installationID string, o Options) (*Server, erro
 		),
 	}
 	s.setHealth(grpc_health_v1.HealthCheckResponse_NOT_SERVING)
-	registrarv1.RegisterRegistrarServiceServer(s.grpc, service{hub: s.hub, log: log})
+	registrarv1.RegisterRegistrarServiceServer(s.grpc, service{hub: s.hub, config: &configReplies{table: o.Routes}, log: log})
 	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
 	reflection.Register(s.grpc)
 	return s, nil

@@ -20,8 +20,9 @@ const maxNameBytes = 253
 // service implements the protocol's calls.
 type service struct {
 	registrarv1.UnimplementedRegistrarServiceServer
-	hub *hub
-	log logr.Logger
+	hub    *hub
+	config *configReplies
+	log    logr.Logger
 }
 
 func (s service) WatchEndpoints(request *registrarv1.WatchEndpointsRequest, stream grpc.ServerStreamingServer[registrarv1.WatchEndpointsResponse]) error {
@@ -94,8 +95,8 @@ func (s service) ListAllEndpoints(ctx context.Context, request *registrarv1.List
 	return &registrarv1.ListAllEndpointsResponse{Services: services, Version: version}, nil
 }
 
-func (service) ListAllConfig(context.Context, *registrarv1.ListAllConfigRequest) (*registrarv1.ListAllConfigResponse, error) {
-	return &registrarv1.ListAllConfigResponse{}, nil
+func (s service) ListAllConfig(context.Context, *registrarv1.ListAllConfigRequest) (*registrarv1.ListAllConfigResponse, error) {
+	return s.config.current()
 }
 
 func (service) RegisterEndpoint(context.Context, *registrarv1.RegisterEndpointRequest) (*registrarv1.RegisterEndpointResponse, error) {

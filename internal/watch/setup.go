@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/routes"
 )
 
 // DefaultMaxWatchers is the default of --watch-max-watchers. That many fit the chart's memory limit beside 10,000 pods.
@@ -29,6 +30,8 @@ type Options struct {
 	Insecure bool
 	// MaxWatchers is the most streams that one replica holds open.
 	MaxWatchers int
+	// Routes is what ListAllConfig answers from. It is no flag, and nil means that there are none.
+	Routes *routes.Table
 }
 
 // BindFlags adds the options to a flag set.
