@@ -26,6 +26,7 @@ import (
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/leader"
 	"nacos-registrar.dev/nacos-registrar/controllers/pods"
+	"nacos-registrar.dev/nacos-registrar/internal/routes"
 )
 
 // NewScheme returns the kinds that the controller knows.
@@ -38,6 +39,12 @@ func NewScheme() (*runtime.Scheme, error) {
 // scheme and cache of base. Leave base's leader election off: the controller holds its own, so any
 // further runnable runs on every replica. It waits for the API server, for as long as the context lasts.
 func NewManager(ctx context.Context, config *rest.Config, base manager.Options, options *Options) (manager.Manager, error) {
+	return NewManagerWithRoutes(ctx, config, base, options, &routes.Table{})
+}
+
+// NewManagerWithRoutes is [NewManager] for a program that serves the watch stream. The manager keeps the
+// routes of all clusters in the table.
+func NewManagerWithRoutes(ctx context.Context, config *rest.Config, base manager.Options, options *Options, table *routes.Table) (manager.Manager, error) {
 	if err := options.Validate(); err != nil {
 		return nil, err
 	}
@@ -65,10 +72,10 @@ func NewManager(ctx context.Context, config *rest.Config, base manager.Options, 
 	if err := options.Complete(ctx, mgr.GetAPIReader()); err != nil {
 		return nil, err
 	}
-	return mgr, setup(ctx, mgr, watchClient, *options)
+	return mgr, setup(ctx, mgr, watchClient, *options, table)
 }
 
-func setup(ctx context.Context, mgr manager.Manager, watchClient *http.Client, options Options) error {
+func setup(ctx context.Context, mgr manager.Manager, watchClient *http.Client, options Options, table *routes.Table) error {
 	election, err := newElection(mgr, options)
 	if err != nil {
 		return err
@@ -90,6 +97,7 @@ func setup(ctx context.Context, mgr manager.Manager, watchClient *http.Client, o
 	ready, err := c.setupWithManager(ctx, mgr)
 	var synced atomic.Bool
 	return errors.Join(err,
+		c.setupRoutes(ctx, mgr, table),
 		mgr.Add(manager.RunnableFunc(c.standIn)),
 		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 			podInformer.RunWithContext(ctx)

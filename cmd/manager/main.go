@@ -20,6 +20,7 @@ import (
 	"nacos-registrar.dev/nacos-registrar/controllers"
 	"nacos-registrar.dev/nacos-registrar/controllers/cleanup"
 	"nacos-registrar.dev/nacos-registrar/internal/crds"
+	"nacos-registrar.dev/nacos-registrar/internal/routes"
 	"nacos-registrar.dev/nacos-registrar/internal/version"
 	"nacos-registrar.dev/nacos-registrar/internal/watch"
 	"nacos-registrar.dev/nacos-registrar/internal/webhook"
@@ -28,7 +29,7 @@ import (
 const usage = `Usage:
   manager [flags]                Run the controller.
   manager install-crds [flags]   Install or upgrade the CRDs.
-  manager cleanup [flags]        Withdraw every entry, release every gate and strip every finalizer.
+  manager cleanup [flags]        Withdraw every entry and route, release every gate and strip every finalizer.
 
 Flags:
 `
@@ -109,7 +110,8 @@ func controllerCommand(flags *flag.FlagSet) func(context.Context, *rest.Config) 
 		if os.Getenv("GOGC") == "" {
 			debug.SetGCPercent(gcPercent)
 		}
-		mgr, err := controllers.NewManager(ctx, cluster, base, &options)
+		watchOptions.Routes = &routes.Table{}
+		mgr, err := controllers.NewManagerWithRoutes(ctx, cluster, base, &options, watchOptions.Routes)
 		if err != nil {
 			return err
 		}

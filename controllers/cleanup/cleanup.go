@@ -49,8 +49,8 @@ type Job struct {
 	HelmRelease string
 }
 
-// Run removes the webhook, stops the controller, withdraws its entries, releases its gates and strips its
-// finalizers. If persistent entries or marks may be left in Nacos it does all the rest, keeps the ledger, and fails.
+// Run removes the webhook, stops the controller, withdraws its entries and routes, releases its gates and strips its
+// finalizers. If persistent entries, marks or routes may be left in Nacos it does all the rest, keeps the ledger, and fails.
 func (j *Job) Run(ctx context.Context) error {
 	if j.HelmRelease != "" {
 		if why, err := j.notUninstalling(ctx); err != nil {
@@ -74,7 +74,7 @@ func (j *Job) Run(ctx context.Context) error {
 		return err
 	}
 	stranded := j.withdrawAll(ctx, registrations.Items)
-	if err := errors.Join(stranded, j.releaseGates(ctx), j.releaseRegistrations(ctx, registrations.Items, stranded != nil)); err != nil {
+	if err := errors.Join(stranded, j.withdrawRoutes(ctx), j.releaseGates(ctx), j.releaseRegistrations(ctx, registrations.Items, stranded != nil)); err != nil {
 		return err
 	}
 	j.Log.Info("Cleaned up", "registrations", len(registrations.Items))
