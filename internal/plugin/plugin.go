@@ -15,6 +15,7 @@ import (
 	"nacos-registrar.dev/nacos-registrar/internal/plugin/cli"
 	"nacos-registrar.dev/nacos-registrar/internal/plugin/explain"
 	"nacos-registrar.dev/nacos-registrar/internal/plugin/recovery"
+	"nacos-registrar.dev/nacos-registrar/internal/plugin/routes"
 	"nacos-registrar.dev/nacos-registrar/internal/plugin/scaffold"
 	"nacos-registrar.dev/nacos-registrar/internal/plugin/status"
 	"nacos-registrar.dev/nacos-registrar/internal/plugin/suspend"
@@ -82,6 +83,7 @@ The exit code is 0 for yes, 1 for no (not listed, not recovered), and 2 for an e
 		suspend.NewSuspendCommand(session),
 		suspend.NewResumeCommand(session),
 		scaffold.NewCommand(session),
+		routes.NewCommand(session),
 		newVersionCommand(session),
 	)
 	return root
