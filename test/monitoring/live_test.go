@@ -14,7 +14,9 @@ import (
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/internal/drain"
+	"nacos-registrar.dev/nacos-registrar/internal/routes"
 	"nacos-registrar.dev/nacos-registrar/internal/testenv"
+	"nacos-registrar.dev/nacos-registrar/internal/watch/watchtest"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos/nacostest"
 )
@@ -48,7 +50,9 @@ func newStage(t *testing.T) *stage {
 		return manager
 	}
 	s.leader = start(s.log)
-	server := s.Server(s.nacos.URL)
+	server := s.Server(s.nacos.URL, func(server *v1alpha1.NacosServer) {
+		server.Spec.Routes = &v1alpha1.RouteSharing{Peers: []string{"west"}}
+	})
 	s.AwaitCondition(server, &server.Status.Conditions, v1alpha1.ConditionReady, v1alpha1.ReasonConnected)
 	s.prometheus = startPrometheus(t, s.chart[rulesKey].Spec, s.leader, start(&testenv.Output{}))
 	s.await(`count(nacos_registrar_leader) == 2 and sum(nacos_registrar_leader) == 1 and sum(nacos_registrar_server_up) == 1`)
@@ -82,6 +86,10 @@ func TestARealPrometheusFollowsTheController(t *testing.T) {
 	unprobed := s.Pod("unprobed")
 	s.await(`ALERTS{alertname="NacosRegistrarPoliciesUnprotected", reason="NoReadinessProbe"}`)
 	s.Delete(unprobed)
+	s.nacos.SetConfiguration(routes.Location("public", "west"), "{")
+	s.await(`ALERTS{alertname="NacosRegistrarPeerStale", origin="west"}`)
+	s.nacos.SetConfiguration(routes.Location("public", "west"), watchtest.RoutesDocument("orders"))
+	s.await(`sum(nacos_registrar_routes_services{origin="west"}) == 2`)
 	s.await(`absent(ALERTS)`)
 
 	s.checkExposition()

@@ -104,3 +104,23 @@ tests:
           - {labels: '{alertname="NacosRegistrarLeasesFlapping", server="prod"}', value: 1}
           - {labels: '{alertname="NacosRegistrarWatchersDropped"}', value: 1}
           - {labels: '{alertname="NacosRegistrarHeartbeatsLate"}', value: 1}
+
+  - name: routes have their alerts, unless their server is down
+    interval: 1m
+    input_series:
+      - {series: nacos_registrar_leader, values: 1+0x10}
+      - {series: 'nacos_registrar_server_up{server="prod"}', values: 1+0x10}
+      - {series: 'nacos_registrar_routes_stale{server="prod", origin="west", pod="a"}', values: 0+0x10}
+      - {series: 'nacos_registrar_routes_stale{server="prod", origin="west", pod="b"}', values: 1+0x10}
+      - {series: 'nacos_registrar_routes_stale{server="prod", origin="north"}', values: 1 1 1 0 1 1 1 0 1 1 1}
+      - {series: 'nacos_registrar_routes_published{server="prod"}', values: 0+0x10}
+      - {series: 'nacos_registrar_server_up{server="down"}', values: 0+0x10}
+      - {series: 'nacos_registrar_routes_stale{server="down", origin="west"}', values: 1+0x10}
+      - {series: 'nacos_registrar_routes_published{server="down"}', values: 0+0x10}
+    promql_expr_test:
+      - eval_time: 10m
+        expr: *firing
+        exp_samples:
+          - {labels: '{alertname="NacosRegistrarServerDown", server="down"}', value: 1}
+          - {labels: '{alertname="NacosRegistrarPeerStale", server="prod"}', value: 1}
+          - {labels: '{alertname="NacosRegistrarRoutesNotPublished", server="prod"}', value: 1}

@@ -138,3 +138,27 @@ groups:
           summary: The watch stream keeps dropping its clients.
           description: "Watchers have been dropped for 15 minutes, for this reason: {{ $labels.reason }}."
           runbook_url: docs/troubleshooting.md#nacosregistrarwatchersdropped
+
+      - alert: NacosRegistrarPeerStale
+        expr: |
+          max by (cluster, namespace, server, origin) (nacos_registrar_routes_stale) == 1
+          unless on (cluster, namespace, server) nacos_registrar_server_up == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The routes of a cluster cannot be read.
+          description: The routes of {{ $labels.origin }} on NacosServer {{ $labels.server }} have not been read for 5 minutes. Clients keep older ones.
+          runbook_url: docs/troubleshooting.md#nacosregistrarpeerstale
+
+      - alert: NacosRegistrarRoutesNotPublished
+        expr: |
+          max by (cluster, namespace, server) (nacos_registrar_routes_published) == 0
+          unless on (cluster, namespace, server) nacos_registrar_server_up == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: This cluster's routes cannot be changed in Nacos.
+          description: Edits of routes do not reach NacosServer {{ $labels.server }}. Its RoutesPublished condition says why.
+          runbook_url: docs/troubleshooting.md#nacosregistrarroutesnotpublished
