@@ -10,6 +10,8 @@ nacos:
   tlsSecretName: ""
   # Who may publish what, as in a NacosServer. null lets every namespace publish anything, and [] none.
   access: null
+  # Shares routes with other clusters, as in a NacosServer: {peers: [ID, ...]}. null is off.
+  routes: null
   # Registrations in flight, and per second, for each server.
   maxConcurrentRequests: 8
   registrationsPerSecond: 500

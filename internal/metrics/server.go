@@ -41,7 +41,10 @@ func (Server) HeartbeatLate(by time.Duration) { heartbeatLateness.Observe(by.Sec
 // very burst that an outage causes. A server is probed before anything else is sent to it.
 func (s Server) declare() {
 	name := string(s)
-	for _, operation := range []nacos.Operation{nacos.OpProbe, nacos.OpLogin, nacos.OpRegister, nacos.OpHeartbeat, nacos.OpDeregister, nacos.OpList, nacos.OpMark} {
+	for _, operation := range []nacos.Operation{
+		nacos.OpProbe, nacos.OpLogin, nacos.OpRegister, nacos.OpHeartbeat, nacos.OpDeregister, nacos.OpList,
+		nacos.OpMark, nacos.OpReadConfiguration, nacos.OpWriteConfiguration,
+	} {
 		for _, result := range []string{success, unauthorized, invalid, canceled, unavailable} {
 			requests.WithLabelValues(name, string(operation), result)
 		}

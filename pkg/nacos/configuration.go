@@ -111,22 +111,9 @@ func (c *Client) sendFor(ctx context.Context, via route, id Configuration, req r
 		header.Set("Content-Type", "application/x-www-form-urlencoded;charset=UTF-8")
 	}
 	via.session.credentials.signConfiguration(header, resource)
-	req.service, req.timeout = &Service{}, requestTimeout
-	via.pool = &pool{transport: addressed{via.pool.transport, query.Encode(), header}}
+	// Only a request that has a service is told apart when it is refused for its rights.
+	req.query, req.header, req.service, req.timeout = query.Encode(), header, &Service{}, requestTimeout
 	return c.send(ctx, via, req, func(r reply) error { return id.explain(read(r)) })
-}
-
-// addressed replaces the query and the header of the naming API, which signs in another way and sends no token with a form.
-type addressed struct {
-	next   http.RoundTripper
-	query  string
-	header http.Header
-}
-
-func (a addressed) RoundTrip(r *http.Request) (*http.Response, error) {
-	r = r.Clone(r.Context())
-	r.URL.RawQuery, r.Header = a.query, a.header
-	return a.next.RoundTrip(r)
 }
 
 // explain rewords the failures whose usual advice is about services.

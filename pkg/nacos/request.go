@@ -21,13 +21,15 @@ const (
 )
 
 // request is one call to Nacos. Parameters go in the query, because a cluster can lose a form body
-// when it forwards a request. Only a login has a form.
+// when it forwards a request. Only a login and a configuration have a form.
 type request struct {
 	op           Operation
 	method, path string
 	query, form  string
 	// service is what an access key signs.
 	service *Service
+	// header replaces the session's, and has its own signature.
+	header  http.Header
 	timeout time.Duration
 	// limit caps the reply. Zero means maxReplyBytes.
 	limit int64
@@ -137,7 +139,7 @@ func httpRequest(ctx context.Context, via route, req request) *http.Request {
 	target, as := via.member.base, via.session
 	target.Path += req.path
 	target.RawQuery = req.query
-	if as.credentials.signs() {
+	if as.credentials.signs() && req.header == nil {
 		target.RawQuery += "&" + as.signature(req.service)
 	}
 	out := http.Request{Method: req.method, URL: &target, Host: target.Host, Header: as.header}
@@ -151,6 +153,9 @@ func httpRequest(ctx context.Context, via route, req request) *http.Request {
 		// net/http sends a GET again when a reused connection breaks, unless it has a body that cannot
 		// be rewound. An empty, unframed one changes nothing on the wire.
 		out.Body, out.TransferEncoding = io.NopCloser(strings.NewReader("")), unframed
+	}
+	if req.header != nil {
+		out.Header = req.header
 	}
 	return out.WithContext(ctx)
 }

@@ -2,9 +2,6 @@ package nacos
 
 import (
 	"context"
-	"crypto/hmac"
-	"crypto/sha1"
-	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -67,12 +64,10 @@ func (s *session) note(err error) {
 // signature returns the query parameters that prove the secret key without showing it.
 func (s *session) signature(service *Service) string {
 	data := strconv.FormatInt(time.Now().UnixMilli(), 10) + "@@" + service.Group + "@@" + service.Name
-	mac := hmac.New(sha1.New, []byte(s.credentials.SecretKey))
-	mac.Write([]byte(data))
 	return url.Values{
 		"ak":        {s.credentials.AccessKey},
 		"data":      {data},
-		"signature": {base64.StdEncoding.EncodeToString(mac.Sum(nil))},
+		"signature": {s.credentials.sign(data)},
 	}.Encode()
 }
 

@@ -31,7 +31,7 @@ var chartFolder = filepath.Join(testenv.Root(), "charts", "nacos-registrar")
 
 // everything turns on each option that needs no other project's CRDs.
 const everything = `
-nacos: {url: "https://nacos:8848", api: V3, authSecretName: login, tlsSecretName: ca, access: [{services: ["orders*"]}]}
+nacos: {url: "https://nacos:8848", api: V3, authSecretName: login, tlsSecretName: ca, routes: {peers: [west]}, access: [{services: ["orders*"]}]}
 installationID: "1234"
 image: {repository: registry.invalid/registrar, tag: "1.0"}
 imagePullSecrets: [{name: pull}]

@@ -52,6 +52,14 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 	}
 }
 
+func TestEmptyRoutesTurnSharingOn(t *testing.T) {
+	for values, want := range map[string]bool{`nacos: {url: nacos}`: false, `nacos: {url: nacos, routes: {}}`: true} {
+		if got := find[v1alpha1.NacosServer](t, render(t, values), "NacosServer", "default").Spec.Routes; (got != nil) != want {
+			t.Errorf("%s: routes is %v", values, got)
+		}
+	}
+}
+
 func TestEmptyAccessAllowsNothing(t *testing.T) {
 	for values, want := range map[string]bool{`nacos: {url: nacos}`: true, `nacos: {url: nacos, access: []}`: false} {
 		server := find[v1alpha1.NacosServer](t, render(t, values), "NacosServer", "default")

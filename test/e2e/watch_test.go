@@ -7,6 +7,8 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -48,10 +50,22 @@ func watchStream(t *testing.T) {
 		return nil
 	})
 
+	listRoutes(t)
+
 	ctx, refused := context.WithCancelCause(t.Context())
 	defer refused(nil)
 	if follow(t, address, &tls.Config{RootCAs: settings.RootCAs}, refused).WaitReady(ctx) == nil {
 		t.Error("a client with no certificate was served")
+	}
+}
+
+// listRoutes has the plugin find the chart's Service, and forward a port to it.
+func listRoutes(t *testing.T) {
+	certs := t.TempDir()
+	check(t, watchAuthority.Issue("operator").WriteDir(certs))
+	t.Setenv("PATH", filepath.Dir(kubectlPath)+string(os.PathListSeparator)+os.Getenv("PATH"))
+	if output, err := run(pluginPath, "routes", "--cert-dir", certs, "--server-name", "127.0.0.1"); err != nil {
+		t.Errorf("kubectl nacos routes: %v\n%s", err, output)
 	}
 }
 

@@ -23,4 +23,8 @@ spec:
   access:
     {{- toYaml .Values.nacos.access | nindent 4 }}
   {{- end }}
+  {{- if kindIs "map" .Values.nacos.routes }}
+  routes:
+    {{- toYaml .Values.nacos.routes | nindent 4 }}
+  {{- end }}
 {{- end }}

@@ -44,7 +44,7 @@ type RegistrarServiceClient interface {
 	WatchEndpoints(ctx context.Context, in *WatchEndpointsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchEndpointsResponse], error)
 	// ListAllEndpoints returns every endpoint of one protocol.
 	ListAllEndpoints(ctx context.Context, in *ListAllEndpointsRequest, opts ...grpc.CallOption) (*ListAllEndpointsResponse, error)
-	// ListAllConfig returns no projections.
+	// ListAllConfig returns the routes of this cluster and its peers, or UNAVAILABLE until each has been read.
 	ListAllConfig(ctx context.Context, in *ListAllConfigRequest, opts ...grpc.CallOption) (*ListAllConfigResponse, error)
 }
 
@@ -130,7 +130,7 @@ type RegistrarServiceServer interface {
 	WatchEndpoints(*WatchEndpointsRequest, grpc.ServerStreamingServer[WatchEndpointsResponse]) error
 	// ListAllEndpoints returns every endpoint of one protocol.
 	ListAllEndpoints(context.Context, *ListAllEndpointsRequest) (*ListAllEndpointsResponse, error)
-	// ListAllConfig returns no projections.
+	// ListAllConfig returns the routes of this cluster and its peers, or UNAVAILABLE until each has been read.
 	ListAllConfig(context.Context, *ListAllConfigRequest) (*ListAllConfigResponse, error)
 	mustEmbedUnimplementedRegistrarServiceServer()
 }

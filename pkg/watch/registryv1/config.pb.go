@@ -26,7 +26,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// ServiceConfigProjection is one service's route configuration. nacos-registrar has none to send.
+// ServiceConfigProjection is one service's routes from one cluster.
 type ServiceConfigProjection struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Service       string                 `protobuf:"bytes,1,opt,name=service,proto3" json:"service,omitempty"`
