@@ -77,8 +77,8 @@ func operationOf(e recorded.Exchange) nacos.Operation {
 	switch {
 	case strings.HasSuffix(e.Path, "/login"):
 		return nacos.OpLogin
-	case e.Query["groupName"] == "", e.Query["enabled"] != "", strings.HasPrefix(e.Query["ip"], "["):
-		return "" // A probe, an operator's edit, or a spelling that the adapter never uses.
+	case e.Query["groupName"] == "", e.Query["enabled"] != "":
+		return "" // A probe, or an operator's edit.
 	case strings.HasSuffix(e.Path, "/list"):
 		return nacos.OpList
 	case e.Method == http.MethodDelete:
@@ -201,7 +201,8 @@ func inputOf(op nacos.Operation, e recorded.Exchange) (nacos.Options, registrar.
 	}
 	instance := &registration.Instance
 	instance.ID = cmp.Or(metadata[nacos.InstanceIDKey], instance.ID)
-	instance.Endpoints[0].Address = cmp.Or(e.Query["ip"], instance.Endpoints[0].Address)
+	instance.Endpoints[0].Address = cmp.Or(strings.Trim(e.Query["ip"], "[]"), instance.Endpoints[0].Address)
+	options.BracketIPv6 = strings.HasPrefix(e.Query["ip"], "[")
 	instance.Weight, _ = strconv.ParseFloat(cmp.Or(e.Query["weight"], "1"), 64)
 	maps.DeleteFunc(metadata, func(key, _ string) bool { return nacos.IsReservedKey(key) })
 	instance.Metadata = metadata
