@@ -17,6 +17,7 @@ import (
 	"github.com/go-logr/logr"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/routes"
 	"nacos-registrar.dev/nacos-registrar/internal/watch"
 	"nacos-registrar.dev/nacos-registrar/internal/watch/watchtest"
 )
@@ -34,6 +35,7 @@ const (
 type Child struct {
 	certDir string
 	server  *watch.Server
+	routes  routes.Table
 }
 
 // Cost is what a window of changes cost the server.
@@ -68,7 +70,7 @@ func registrationOf(i int, service string) *v1alpha1.InstanceRegistration {
 // Start serves a scenario's endpoints, and gives the address.
 func (c *Child) Start(s Scenario, address *string) (err error) {
 	// Twice the places, because a resuming watcher may come before its last stream has been cleared away.
-	if c.server, err = watch.NewServer(logr.Discard(), "bench", watch.Options{CertDir: c.certDir, MaxWatchers: 2 * s.Watchers}); err != nil {
+	if c.server, err = watch.NewServer(logr.Discard(), "bench", watch.Options{CertDir: c.certDir, MaxWatchers: 2 * s.Watchers, Routes: &c.routes}); err != nil {
 		return err
 	}
 	for i := range s.Endpoints {
@@ -95,6 +97,14 @@ func (*Child) Memory(_ struct{}, bytes *float64) error { //nolint:unparam // net
 	return nil
 }
 
+// CPU gives the processor time that the process has used.
+func (*Child) CPU(_ struct{}, used *time.Duration) error {
+	var usage syscall.Rusage
+	err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	*used = time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	return err
+}
+
 // ChangeUnwatched keeps every watcher's version behind for a window, which costs only markers.
 func (c *Child) ChangeUnwatched(s Scenario, cost *Cost) (err error) {
 	*cost, err = c.change(50, func(int) *v1alpha1.InstanceRegistration { return registrationOf(s.Endpoints, "unwatched") })
@@ -111,29 +121,28 @@ func (c *Child) ChangeHot(_ struct{}, cost *Cost) (err error) {
 }
 
 func (c *Child) change(count int, pick func(int) *v1alpha1.InstanceRegistration) (Cost, error) {
-	var before, after syscall.Rusage
-	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &before); err != nil {
+	var before, after time.Duration
+	if err := c.CPU(struct{}{}, &before); err != nil {
 		return Cost{}, err
 	}
 	var queueing []time.Duration
 	began := time.Now()
-	pace(count, func(n int) {
+	pace(window, count, func(n int) {
 		r := pick(n)
 		seen := time.Now()
 		r.Status.Instance.Metadata[seenKey] = strconv.FormatInt(seen.UnixNano(), 10)
 		c.server.Set(r)
 		queueing = append(queueing, time.Since(seen))
 	})
-	err := syscall.Getrusage(syscall.RUSAGE_SELF, &after)
-	cpu := after.Utime.Nano() + after.Stime.Nano() - before.Utime.Nano() - before.Stime.Nano()
-	return Cost{CPU: time.Duration(cpu), Elapsed: time.Since(began), Queueing: percentile(queueing, 50)}, err
+	err := c.CPU(struct{}{}, &after)
+	return Cost{CPU: after - before, Elapsed: time.Since(began), Queueing: percentile(queueing, 50)}, err
 }
 
-// pace spreads count steps evenly over a window, and never waits for their effects.
-func pace(count int, step func(int)) {
+// pace spreads count steps evenly over a period, and never waits for their effects.
+func pace(period time.Duration, count int, step func(int)) {
 	began := time.Now()
 	for n := range count {
 		step(n)
-		time.Sleep(time.Until(began.Add(window * time.Duration(n+1) / time.Duration(count))))
+		time.Sleep(time.Until(began.Add(period * time.Duration(n+1) / time.Duration(count))))
 	}
 }

@@ -27,7 +27,7 @@ func (*Child) WriteBare(to FanOut, _ *struct{}) (err error) {
 		}
 	}
 	all := io.MultiWriter(sockets...)
-	pace(changes, func(int) {
+	pace(window, changes, func(int) {
 		var message floorMessage
 		binary.BigEndian.PutUint64(message[:], uint64(time.Now().UnixNano()))
 		_, writeErr := all.Write(message[:])

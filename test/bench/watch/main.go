@@ -1,4 +1,4 @@
-// Watch measures the watch stream: latency, the cost of a change, of a resume and of a watcher.
+// Watch measures the watch stream: latency, the cost of a change, of a resume, of a watcher and of polls for routes.
 //
 // The server runs in a child process, so that its memory and CPU are its own. Each watcher has its
 // own mutual TLS connection over loopback. docs/watch.md explains the figures.
@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net/rpc"
 	"os"
 	"runtime"
 	"text/tabwriter"
@@ -30,24 +31,26 @@ var scenarios = []Scenario{
 }
 
 type report struct {
-	Machine   string   `json:"machine"`
-	Floor     latency  `json:"floor"`
-	Scenarios []result `json:"scenarios"`
+	Machine   string       `json:"machine"`
+	Floor     latency      `json:"floor"`
+	Scenarios []result     `json:"scenarios"`
+	Routes    routesResult `json:"routes"`
 }
 
 func main() {
 	log.SetFlags(0)
 	jsonPath := flag.String("json", "", "Also write the figures to this file.")
 	serveDir := flag.String("serve", "", "Be the child process, with this certificate folder.")
+	routesOnly := flag.Bool("routes", false, "Measure only the polls for routes.")
 	flag.Parse()
 	if *serveDir != "" {
 		serveCommands(*serveDir)
-	} else if err := run(*jsonPath); err != nil {
+	} else if err := run(*jsonPath, *routesOnly); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(jsonPath string) (err error) {
+func run(jsonPath string, routesOnly bool) error {
 	r := report{Machine: fmt.Sprintf("%s/%s, %d cores, %s", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), runtime.Version())}
 	certs, err := newCertificates()
 	if err != nil {
@@ -55,6 +58,26 @@ func run(jsonPath string) (err error) {
 	}
 	defer os.RemoveAll(certs.serverDir)
 
+	if !routesOnly {
+		if err := r.measureStream(certs); err != nil {
+			return err
+		}
+	}
+	log.Print("Measuring the polls for routes...")
+	if err := withChild(certs, func(child *rpc.Client) error { return r.Routes.measureOn(child, certs) }); err != nil {
+		return fmt.Errorf("routes: %w", err)
+	}
+	if err := r.Routes.print(os.Stdout); err != nil || jsonPath == "" {
+		return err
+	}
+	encoded, err := json.MarshalIndent(r, "", "  ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(jsonPath, append(encoded, '\n'), 0o644)
+}
+
+func (r *report) measureStream(certs certificates) (err error) {
 	if r.Floor, err = measureFloor(certs, scenarios[0].Interested); err != nil {
 		return fmt.Errorf("floor: %w", err)
 	}
@@ -66,17 +89,10 @@ func run(jsonPath string) (err error) {
 		}
 		r.Scenarios = append(r.Scenarios, result)
 	}
-	if err := r.print(os.Stdout); err != nil || jsonPath == "" {
-		return err
-	}
-	encoded, err := json.MarshalIndent(r, "", "  ")
-	if err != nil {
-		return err
-	}
-	return os.WriteFile(jsonPath, append(encoded, '\n'), 0o644)
+	return r.print(os.Stdout)
 }
 
-func (r report) print(out io.Writer) error {
+func (r *report) print(out io.Writer) error {
 	fmt.Fprintf(out, "Watch stream (%s)\n", r.Machine)
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	row := func(title, target string, cell func(result) string) {
