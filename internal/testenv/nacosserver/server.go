@@ -10,8 +10,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"nacos-registrar.dev/nacos-registrar/internal/testenv/ports"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
@@ -99,6 +102,15 @@ func FromEnvWith(ctx context.Context, options Options) (*Server, error) {
 
 // Start installs the server if need be, and returns once it takes registrations. The context bounds only that.
 func Start(ctx context.Context, options Options) (*Server, error) {
+	members, err := StartCluster(ctx, 1, options)
+	if err != nil {
+		return nil, err
+	}
+	return members[0], nil
+}
+
+// StartCluster is [Start] for the members of one cluster. They share a folder, so stop them all before closing any.
+func StartCluster(ctx context.Context, size int, options Options) ([]*Server, error) {
 	script, err := findScript()
 	if err != nil {
 		return nil, err
@@ -111,15 +123,18 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 		return nil, err
 	}
 
-	port, err := ports.Free(1000, 1001, -1000) // Nacos puts gRPC and Raft at these offsets.
+	var offsets []int
+	for i := range size {
+		offsets = append(offsets, 2*i, 2*i+1000, 2*i+1001, 2*i-1000) // Nacos puts gRPC and Raft at these.
+	}
+	port, err := ports.Free(offsets[1:]...)
 	if err != nil {
 		return nil, err
 	}
 	if s.dir, err = os.MkdirTemp("", "nacos-server-"); err != nil {
 		return nil, err
 	}
-	s.URL = fmt.Sprintf("http://127.0.0.1:%d/nacos", port)
-	s.command = append(s.command, "--port", strconv.Itoa(port), "--dir", s.dir)
+	s.command = append(s.command, "--port", strconv.Itoa(port), "--dir", s.dir, "--members", strconv.Itoa(size))
 	if options.Config {
 		s.command = append(s.command, "--config")
 	}
@@ -130,10 +145,22 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 		s.command = append(s.command, "--token-ttl", strconv.Itoa(int(options.TokenTTL.Seconds())))
 	}
 	s.command = append(s.command, options.JVMFlags...)
-	if err := s.Resume(ctx); err != nil {
+
+	members := make([]*Server, size)
+	starts, starting := errgroup.WithContext(ctx)
+	for i := range members {
+		members[i] = new(*s)
+		members[i].URL = fmt.Sprintf("http://127.0.0.1:%d/nacos", port+2*i)
+		members[i].command = append(slices.Clone(s.command), "--member", strconv.Itoa(i))
+		starts.Go(func() error { return members[i].Resume(starting) })
+	}
+	if err := starts.Wait(); err != nil {
+		for _, member := range members {
+			err = errors.Join(err, member.Stop())
+		}
 		return nil, errors.Join(err, s.Close())
 	}
-	return s, nil
+	return members, nil
 }
 
 func (s *Server) install(ctx context.Context) error {
