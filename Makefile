@@ -89,6 +89,14 @@ bench: build ## Measure latency, memory and the watch stream beside their floors
 soak: build ## Churn 1,000 pods on real Nacos for ten minutes, killing the leader every minute.
 	go run ./test/soak
 
+.PHONY: members
+members: build ## Restart three real Nacos members one by one under 400 pods, and then kill one.
+	go run ./test/members
+
+.PHONY: callers
+callers: ## On a real kubelet, call a HostPort pod from outside, and warming IPv6 pods with Feign.
+	VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' hack/callers
+
 .PHONY: spring
 spring: ## Count a stock Spring Cloud caller's failed requests over rollouts and a Nacos restart.
 	VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' hack/spring
