@@ -4,12 +4,14 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/server"
+	"nacos-registrar.dev/nacos-registrar/internal/helm"
 )
 
 // NacosServerReconciler keeps a connection to each NacosServer, and reports its health. [NewManager] sets it up.
@@ -35,7 +37,7 @@ func (r *NacosServerReconciler) Reconcile(ctx context.Context, req ctrl.Request)
 	return ctrl.Result{}, nil
 }
 
-// SetupWithManager watches servers, their Secrets and their probes.
+// SetupWithManager watches servers, their probes, their Secrets and the records of their Helm release.
 func (r *NacosServerReconciler) SetupWithManager(mgr ctrl.Manager) error {
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.NacosServer{}).
@@ -53,7 +55,9 @@ func (r *NacosServerReconciler) usingSecret(_ context.Context, secret client.Obj
 		}
 	}
 	for _, object := range r.allServers() {
-		if object.Spec.Auth.SecretName() == secret.GetName() || object.Spec.TLS.SecretName() == secret.GetName() {
+		release := object.Annotations[helm.ReleaseAnnotation]
+		if object.Spec.Auth.SecretName() == secret.GetName() || object.Spec.TLS.SecretName() == secret.GetName() ||
+			(release != "" && labels.Set(helm.RecordLabels(release)).AsSelector().Matches(labels.Set(secret.GetLabels()))) {
 			servers = append(servers, request(key{Name: object.Name}))
 		}
 	}

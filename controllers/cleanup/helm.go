@@ -3,13 +3,13 @@ package cleanup
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"nacos-registrar.dev/nacos-registrar/internal/helm"
 )
 
 // abandonedAfter is the age at which an uninstall no longer counts. Helm leaves a failed one marked as
@@ -23,26 +23,19 @@ func (j *Job) notUninstalling(ctx context.Context) (string, error) {
 	for _, kind := range []string{"SecretList", "ConfigMapList"} {
 		var list metav1.PartialObjectMetadataList
 		list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind(kind))
-		if err := j.Client.List(ctx, &list, client.InNamespace(j.Namespace), client.MatchingLabels{"owner": "helm", "name": j.HelmRelease}); err != nil {
+		if err := j.Client.List(ctx, &list, client.InNamespace(j.Namespace), client.MatchingLabels(helm.RecordLabels(j.HelmRelease))); err != nil {
 			return "", fmt.Errorf("reading Helm's record of release %s: %w", j.HelmRelease, err)
 		}
 		records = append(records, list.Items...)
 	}
-	if len(records) == 0 {
+	switch latest := helm.Latest(records); {
+	case latest == nil:
 		return "Helm has no record of the release in this namespace", nil
-	}
-	latest := slices.MaxFunc(records, func(a, b metav1.PartialObjectMetadata) int { return number(a, "version") - number(b, "version") })
-	switch status := latest.Labels["status"]; {
-	case status != "uninstalling":
-		return fmt.Sprintf("the status of the Helm release is %q", status), nil
-	case time.Since(time.Unix(int64(number(latest, "modifiedAt")), 0)) > abandonedAfter:
+	case latest.Status() != "uninstalling":
+		return fmt.Sprintf("the status of the Helm release is %q", latest.Status()), nil
+	case time.Since(latest.Modified()) > abandonedAfter:
 		return "the last uninstall of the Helm release began more than an hour ago", nil
 	default:
 		return "", nil
 	}
-}
-
-func number(record metav1.PartialObjectMetadata, label string) int {
-	n, _ := strconv.Atoi(record.Labels[label]) // A missing label counts as the oldest.
-	return n
 }

@@ -67,7 +67,7 @@ func (w *StatusWriter) Reconcile(ctx context.Context, key types.NamespacedName) 
 	}
 	for _, now := range object.Status.Conditions {
 		if was := meta.FindStatusCondition(cached.Status.Conditions, now.Type); now.Status == metav1.ConditionFalse && (was == nil || was.Reason != now.Reason) {
-			w.Events.Eventf(object, nil, corev1.EventTypeWarning, now.Reason, "Select", "%s", now.Message)
+			w.Events.Eventf(object, nil, corev1.EventTypeWarning, now.Reason, "Select", "%s", kube.Note(now.Message))
 		}
 	}
 	return reconcile.Result{}, nil

@@ -33,7 +33,7 @@ func (w *StatusWriter) announce(ctx context.Context, before *v1alpha1.InstanceRe
 			log.Info("Registration changed", "phase", object.Status.Phase, "reason", now.Reason, "message", now.Message)
 		}
 		if !routine[now.Reason] && now.Status == metav1.ConditionFalse {
-			w.Events.Eventf(object, nil, corev1.EventTypeWarning, now.Reason, "Register", "%s", now.Message[:min(len(now.Message), kube.MaxEventNote)])
+			w.Events.Eventf(object, nil, corev1.EventTypeWarning, now.Reason, "Register", "%s", kube.Note(now.Message))
 		}
 	}
 	switch {

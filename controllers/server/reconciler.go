@@ -18,6 +18,7 @@ import (
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
+	"nacos-registrar.dev/nacos-registrar/internal/helm"
 	"nacos-registrar.dev/nacos-registrar/internal/metrics"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
 )
@@ -85,6 +86,9 @@ func (r *StatusWriter) Reconcile(ctx context.Context, key types.NamespacedName) 
 	for _, condition := range conditions(settings, health, problem, object.Generation) {
 		meta.SetStatusCondition(&object.Status.Conditions, condition)
 	}
+	if problem.Present() && r.helmWaitsFor(ctx, object) {
+		meta.RemoveStatusCondition(&object.Status.Conditions, v1alpha1.ConditionReady)
+	}
 	if equality.Semantic.DeepEqual(object.Status, cached.Status) {
 		return reconcile.Result{}, nil
 	}
@@ -93,6 +97,17 @@ func (r *StatusWriter) Reconcile(ctx context.Context, key types.NamespacedName) 
 	}
 	r.announce(ctx, object, meta.FindStatusCondition(cached.Status.Conditions, v1alpha1.ConditionReady))
 	return reconcile.Result{}, nil
+}
+
+// helmWaitsFor reports whether Helm is installing or upgrading the release that holds the server. Helm 4 and Flux
+// fail a release for a Ready that stays False, and pass an object that has none. A sound controller must install
+// while Nacos is down, so Ready is left out until Helm has finished. The other conditions still give the cause.
+func (r *StatusWriter) helmWaitsFor(ctx context.Context, object *v1alpha1.NacosServer) bool {
+	release := object.Annotations[helm.ReleaseAnnotation]
+	var records corev1.SecretList
+	return release != "" &&
+		r.Client.List(ctx, &records, client.InNamespace(r.Controller.Namespace), client.MatchingLabels(helm.RecordLabels(release))) == nil &&
+		helm.Latest(records.Items).Pending()
 }
 
 func conditions(settings Settings, health Health, problem kube.Cause, generation int64) []metav1.Condition {
@@ -124,13 +139,13 @@ func conditions(settings Settings, health Health, problem kube.Cause, generation
 
 func (r *StatusWriter) announce(ctx context.Context, object *v1alpha1.NacosServer, before *metav1.Condition) {
 	now := meta.FindStatusCondition(object.Status.Conditions, v1alpha1.ConditionReady)
-	if before != nil && before.Reason == now.Reason {
+	if now == nil || (before != nil && before.Reason == now.Reason) {
 		return
 	}
 	logr.FromContextOrDiscard(ctx).Info("Server changed", "server", object.Name, "reason", now.Reason, "message", now.Message)
 	if now.Status == metav1.ConditionFalse {
-		r.Events.Eventf(object, nil, corev1.EventTypeWarning, now.Reason, "Probe", "%s", now.Message)
+		r.Events.Eventf(object, nil, corev1.EventTypeWarning, now.Reason, "Probe", "%s", kube.Note(now.Message))
 	} else if before != nil {
-		r.Events.Eventf(object, nil, corev1.EventTypeNormal, now.Reason, "Probe", "%s", now.Message)
+		r.Events.Eventf(object, nil, corev1.EventTypeNormal, now.Reason, "Probe", "%s", kube.Note(now.Message))
 	}
 }

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -10,8 +11,10 @@ import (
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 )
 
-// MaxEventNote is the API server's limit on the text of an Event, in bytes.
-const MaxEventNote = 1024
+// Note cuts a message to the API server's limit on the text of an Event, which is in bytes.
+func Note(message string) string {
+	return strings.ToValidUTF8(message[:min(len(message), 1024)], "")
+}
 
 // Bound is a registration or a supervised instance.
 type Bound interface {

@@ -152,7 +152,7 @@ func (p *Publisher) write(ctx context.Context, object client.Object, conditions 
 	}
 	err := p.Client.Status().Update(ctx, object)
 	if err == nil && warn {
-		p.Events.Eventf(object, nil, corev1.EventTypeWarning, cause.Reason, "Publish", "%.1000s", cause.Message)
+		p.Events.Eventf(object, nil, corev1.EventTypeWarning, cause.Reason, "Publish", "%s", kube.Note(cause.Message))
 	}
 	return err
 }

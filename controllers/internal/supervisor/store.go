@@ -123,7 +123,7 @@ func (p *Pass) storeStatus(ctx context.Context, status v1alpha1.SupervisedInstan
 		// Nacos loses every entry when it restarts, which gets one Event on the server.
 		lostByAll := now.Type == v1alpha1.ConditionListed && now.Reason == v1alpha1.ReasonEntryNotFound
 		if now.Status == metav1.ConditionFalse && slices.Contains(noteworthy, now.Reason) && !lostByAll {
-			p.Events.Eventf(object, nil, corev1.EventTypeWarning, now.Reason, "Supervise", "%s", now.Message[:min(len(now.Message), kube.MaxEventNote)])
+			p.Events.Eventf(object, nil, corev1.EventTypeWarning, now.Reason, "Supervise", "%s", kube.Note(now.Message))
 		}
 	}
 	return nil
