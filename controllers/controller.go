@@ -127,7 +127,7 @@ func (c *controller) setupWithManager(ctx context.Context, mgr ctrl.Manager) ([]
 		mgr.GetCache().IndexField(ctx, &v1alpha1.SupervisedInstance{}, kube.PodField, kube.IndexByPod),
 		(&SupervisedInstanceReconciler{c}).SetupWithManager(mgr),
 		(&InstanceRegistrationReconciler{c, registration.StatusWriter{Client: c.client, Events: c.events}, newErrands[lease.State](&c.registrations)}).SetupWithManager(mgr),
-		(&ReadinessGateReconciler{c, gate.Reconciler{Client: c.client, Live: c.live, Policies: c.policies}}).SetupWithManager(mgr),
+		(&ReadinessGateReconciler{c, gate.Reconciler{Client: c.client, Live: c.live, Policies: c.policies, Events: c.events}}).SetupWithManager(mgr),
 		(&RegistrationPolicyReconciler{c,
 			policy.Generator{Client: c.client, Index: c.policies, OnRejection: c.recount},
 			policy.StatusWriter{Client: c.client, Index: c.policies, Events: c.events, Targets: c.targets},

@@ -38,6 +38,7 @@ func TestAFailedHeartbeatTerminates(t *testing.T) {
 			s.AwaitGate(pod, corev1.ConditionFalse)
 			s.awaitIPs()
 			s.AwaitEvent("InstanceRegistration", test.reason)
+			s.AwaitEvent("Pod", test.reason)
 			s.wantWrites("127.0.1.1", 1, 1)
 		})
 	}

@@ -5,6 +5,7 @@ package gate
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -45,6 +47,8 @@ type Reconciler struct {
 	Client   client.Client
 	Live     client.Reader
 	Policies *policy.Index
+	// Events may be nil.
+	Events events.EventRecorder
 
 	writes    kube.Writes
 	selectors selectors.Cache
@@ -59,18 +63,15 @@ func (r *Reconciler) Reconcile(ctx context.Context, key types.NamespacedName) (r
 	if r.writes.Unseen(key, pod.ResourceVersion) {
 		return kube.AwaitCache()
 	}
-	supervised, err := kube.SupervisedOf(ctx, r.Client, key)
+	holders, err := r.holdersOf(ctx, pod)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	supervised = slices.DeleteFunc(supervised, func(object v1alpha1.SupervisedInstance) bool {
-		return object.DeletionTimestamp != nil || !r.Policies.Backs(&object, pod)
-	})
-	verdict, err := r.judge(ctx, pod, supervised)
-	if err != nil || verdict == (Verdict{}) || verdict == (Verdict{pod.GateOpen, pod.GateReason}) {
-		return reconcile.Result{}, err
+	verdict := holders.judge(pod)
+	if verdict == (Verdict{}) || verdict == (Verdict{pod.GateOpen, pod.GateReason}) {
+		return r.announce(pod, holders), nil
 	}
-	if verdict == Released && len(supervised) == 0 {
+	if verdict == Released && len(holders.supervised) == 0 {
 		if pod.Terminating || pod.Finished {
 			return reconcile.Result{}, nil
 		}
@@ -89,33 +90,49 @@ func (r *Reconciler) Reconcile(ctx context.Context, key types.NamespacedName) (r
 	return reconcile.Result{}, nil
 }
 
-func (r *Reconciler) judge(ctx context.Context, pod *pods.Pod, supervised []v1alpha1.SupervisedInstance) (Verdict, error) {
-	all, err := kube.RegistrationsOf(ctx, r.Client, pod.Key())
-	if err != nil {
-		return Verdict{}, err
+// holders are what a pod's gate waits for.
+type holders struct {
+	registrations []v1alpha1.InstanceRegistration
+	supervised    []v1alpha1.SupervisedInstance
+	// pending policies have yet to make either of those.
+	pending  []*v1alpha1.RegistrationPolicy
+	selected bool
+}
+
+func (r *Reconciler) holdersOf(ctx context.Context, pod *pods.Pod) (holders, error) {
+	registrations, registrationsErr := kube.RegistrationsOf(ctx, r.Client, pod.Key())
+	supervised, supervisedErr := kube.SupervisedOf(ctx, r.Client, pod.Key())
+	h := holders{
+		registrations: slices.DeleteFunc(registrations, func(registration v1alpha1.InstanceRegistration) bool {
+			return registration.DeletionTimestamp != nil || (registration.Policy() != "" && !r.Policies.Covers(&registration, pod))
+		}),
+		supervised: slices.DeleteFunc(supervised, func(object v1alpha1.SupervisedInstance) bool {
+			return object.DeletionTimestamp != nil || !r.Policies.Backs(&object, pod)
+		}),
 	}
-	all = slices.DeleteFunc(all, func(registration v1alpha1.InstanceRegistration) bool {
-		return registration.DeletionTimestamp != nil || (registration.Policy() != "" && !r.Policies.Covers(&registration, pod))
-	})
-	registrations := make([]*v1alpha1.InstanceRegistration, len(all))
-	for i := range all {
-		registrations[i] = &all[i]
-	}
-	pending, policies := 0, r.Policies.Selecting(pod)
-	for _, policy := range policies {
-		if lifecycle.Registers(policy, pod) && lifecycle.RegistrationFor(policy, pod, all) == nil && lifecycle.SupervisedBy(policy, pod, supervised) == nil {
-			pending++
+	for _, policy := range r.Policies.Selecting(pod) {
+		h.selected = true
+		if lifecycle.Registers(policy, pod) && lifecycle.RegistrationFor(policy, pod, h.registrations) == nil && lifecycle.SupervisedBy(policy, pod, h.supervised) == nil {
+			h.pending = append(h.pending, policy)
 		}
 	}
-	if len(policies) > 0 && pending+len(all)+len(supervised) == 0 && pod.GateReason == "" {
-		return Released, nil // The pod registers itself, and has the gate from its template.
+	return h, errors.Join(registrationsErr, supervisedErr)
+}
+
+func (h holders) judge(pod *pods.Pod) Verdict {
+	if h.selected && len(h.pending)+len(h.registrations)+len(h.supervised) == 0 && pod.GateReason == "" {
+		return Released // The pod registers itself, and has the gate from its template.
 	}
-	phases := make([]v1alpha1.Visibility, len(supervised))
-	for i := range supervised {
-		phases[i] = supervised[i].Status.Phase
+	registrations := make([]*v1alpha1.InstanceRegistration, len(h.registrations))
+	for i := range h.registrations {
+		registrations[i] = &h.registrations[i]
 	}
-	room := max(lifecycle.RoomForPolicies(all)-len(supervised), 0)
-	return Verdict(lifecycle.Gate(pod, registrations, min(pending, room), phases...)), nil
+	phases := make([]v1alpha1.Visibility, len(h.supervised))
+	for i := range h.supervised {
+		phases[i] = h.supervised[i].Status.Phase
+	}
+	room := max(lifecycle.RoomForPolicies(h.registrations)-len(h.supervised), 0)
+	return Verdict(lifecycle.Gate(pod, registrations, min(len(h.pending), room), phases...))
 }
 
 // selectedAfterAll asks the API server, because the replica whose webhook added the gate may know of a

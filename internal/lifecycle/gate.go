@@ -1,7 +1,11 @@
 package lifecycle
 
 import (
+	"cmp"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/pods"
@@ -89,4 +93,32 @@ func uncovered(pod *pods.Pod) Verdict {
 		}
 	}
 	return Verdict{}
+}
+
+// WhyClosed returns the first cause that keeps a gate closed, unless that is a normal step of a pod's start.
+func WhyClosed(registrations []v1alpha1.InstanceRegistration, supervised []v1alpha1.SupervisedInstance, pending []*v1alpha1.RegistrationPolicy) (cause Cause) {
+	for i := range registrations {
+		cause = cmp.Or(cause, holdsBack(registrations[i].Status.Conditions))
+	}
+	for i := range supervised {
+		cause = cmp.Or(cause, holdsBack(supervised[i].Status.Conditions))
+	}
+	for _, policy := range pending {
+		if rejected := holdsBack(policy.Status.Conditions); rejected.Reason == v1alpha1.ReasonPodsRejected {
+			cause = cmp.Or(cause, rejected)
+		}
+	}
+	return cause
+}
+
+func holdsBack(conditions []metav1.Condition) Cause {
+	found := meta.FindStatusCondition(conditions, v1alpha1.ConditionReady)
+	if found != nil && found.Status == metav1.ConditionTrue {
+		found = meta.FindStatusCondition(conditions, v1alpha1.ConditionListed)
+	}
+	if found == nil || found.Status != metav1.ConditionFalse || Starting(found.Reason) ||
+		found.Reason == v1alpha1.ReasonRegistering || found.Reason == v1alpha1.ReasonShowing {
+		return Cause{}
+	}
+	return Cause{found.Reason, found.Message}
 }

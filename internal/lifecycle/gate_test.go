@@ -83,3 +83,33 @@ func TestGateOfASupervisedPod(t *testing.T) {
 		}
 	}
 }
+
+func TestWhyAGateIsClosed(t *testing.T) {
+	condition := func(conditionType string, status metav1.ConditionStatus, reason string) metav1.Condition {
+		return metav1.Condition{Type: conditionType, Status: status, Reason: reason}
+	}
+	leased := condition(v1alpha1.ConditionReady, "True", v1alpha1.ReasonLeaseActive)
+	for _, test := range []struct {
+		conditions []metav1.Condition
+		want       string
+	}{
+		{nil, ""},
+		{[]metav1.Condition{condition(v1alpha1.ConditionReady, "False", v1alpha1.ReasonContainersNotReady)}, ""},
+		{[]metav1.Condition{condition(v1alpha1.ConditionReady, "False", v1alpha1.ReasonRegistering)}, ""},
+		{[]metav1.Condition{condition(v1alpha1.ConditionReady, "False", v1alpha1.ReasonShowing)}, ""},
+		{[]metav1.Condition{condition(v1alpha1.ConditionReady, "False", v1alpha1.ReasonServerUnreachable)}, v1alpha1.ReasonServerUnreachable},
+		{[]metav1.Condition{leased, condition(v1alpha1.ConditionListed, "Unknown", v1alpha1.ReasonUnverified)}, ""},
+		{[]metav1.Condition{leased, condition(v1alpha1.ConditionListed, "False", v1alpha1.ReasonOffline)}, v1alpha1.ReasonOffline},
+	} {
+		registrations, supervised := make([]v1alpha1.InstanceRegistration, 2), make([]v1alpha1.SupervisedInstance, 1)
+		registrations[1].Status.Conditions, supervised[0].Status.Conditions = test.conditions, test.conditions
+		if a, b := WhyClosed(registrations, nil, nil), WhyClosed(nil, supervised, nil); a.Reason != test.want || b.Reason != test.want {
+			t.Errorf("%v: got %q and %q, want %q", test.conditions, a.Reason, b.Reason, test.want)
+		}
+	}
+	policy := &v1alpha1.RegistrationPolicy{}
+	policy.Status.Conditions = []metav1.Condition{condition(v1alpha1.ConditionReady, "False", v1alpha1.ReasonPodsRejected)}
+	if got := WhyClosed(nil, nil, []*v1alpha1.RegistrationPolicy{policy}); got.Reason != v1alpha1.ReasonPodsRejected {
+		t.Errorf("with a policy that rejects the pod, got %q", got.Reason)
+	}
+}
