@@ -35,7 +35,7 @@ const (
 type Child struct {
 	certDir string
 	server  *watch.Server
-	routes  routes.Table
+	routes  *routes.Table
 }
 
 // Cost is what a window of changes cost the server.
@@ -52,7 +52,7 @@ type pipes struct {
 
 // serveCommands returns when the parent closes the pipe, or dies.
 func serveCommands(certDir string) {
-	if err := rpc.Register(&Child{certDir: certDir}); err != nil {
+	if err := rpc.Register(&Child{certDir: certDir, routes: &routes.Table{}}); err != nil {
 		log.Fatal(err)
 	}
 	rpc.ServeConn(pipes{os.Stdin, os.Stdout})
@@ -70,7 +70,7 @@ func registrationOf(i int, service string) *v1alpha1.InstanceRegistration {
 // Start serves a scenario's endpoints, and gives the address.
 func (c *Child) Start(s Scenario, address *string) (err error) {
 	// Twice the places, because a resuming watcher may come before its last stream has been cleared away.
-	if c.server, err = watch.NewServer(logr.Discard(), "bench", watch.Options{CertDir: c.certDir, MaxWatchers: 2 * s.Watchers, Routes: &c.routes}); err != nil {
+	if c.server, err = watch.NewServer(logr.Discard(), "bench", watch.Options{CertDir: c.certDir, MaxWatchers: 2 * s.Watchers, Routes: c.routes}); err != nil {
 		return err
 	}
 	for i := range s.Endpoints {
