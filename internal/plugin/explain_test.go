@@ -30,8 +30,8 @@ func TestExplainAListedPodWithEverFewerRights(t *testing.T) {
 	s.run("explain", "a", "-o", "wide").want(t, plugin.ExitYes, "group DEFAULT_GROUP")
 
 	for resources, unknown := range map[string]string{
-		"pods instanceregistrations registrationpolicies": "controller server access",
-		"pods instanceregistrations":                      "controller policy server access",
+		"pods instanceregistrations registrationpolicies": "controller",
+		"pods instanceregistrations":                      "controller policy",
 		"pods registrationpolicies":                       "controller lease",
 		"pods":                                            "controller policy lease",
 	} {
@@ -41,6 +41,48 @@ func TestExplainAListedPodWithEverFewerRights(t *testing.T) {
 		s.wantLinks(explain.Broken, "", tenant)
 	}
 	s.run("explain", "a", "--as=nobody").wantError(t, "access denied", `cannot get resource "pods"`)
+}
+
+func TestATenantLearnsWhatIsWrongAndNoRuleOfAnotherTeam(t *testing.T) {
+	s := newScene(t)
+	server := s.Server(s.nacos.URL, func(server *v1alpha1.NacosServer) {
+		server.Spec.Access = []v1alpha1.AccessRule{{Services: []string{"payroll"}}}
+	})
+	s.Policy(v1alpha1.RecoveryManual)
+	s.Report(s.Pod("a", func(p *corev1.Pod) { p.Annotations = map[string]string{v1alpha1.InjectedAnnotation: "true"} }), ip, false)
+	tenant := s.tenant([]string{"get", "list", "create"}, "pods", "instanceregistrations", "registrationpolicies")
+
+	// This manager has no webhook.
+	s.await("explain a "+tenant, plugin.ExitNo, "warning controller No replica answers", "BROKEN access AccessDenied", "ask an administrator")
+	if r := s.run("explain", "a", tenant); strings.Contains(r.out, "payroll") {
+		t.Errorf("another team's rule shows: %s", r)
+	}
+	s.Patch(server, `{"spec":{"access":null}}`)
+	s.await("explain a "+tenant, plugin.ExitNo, "ok server", "ok access", "BROKEN containers")
+	s.nacos.Stop()
+	s.await("explain a "+tenant, plugin.ExitNo, "BROKEN server ServerUnreachable", "waiting access")
+	s.await("status "+tenant, plugin.ExitYes, s.Name+" False ServerUnreachable", "MESSAGE", "Warning: No replica answers")
+}
+
+func TestAdviceFitsHowAnObjectIsManaged(t *testing.T) {
+	s := newScene(t)
+	server := s.Server(s.nacos.URL, func(server *v1alpha1.NacosServer) {
+		server.Spec.Access = []v1alpha1.AccessRule{{Services: []string{"other"}}}
+	})
+	s.Registration(s.ServingPod("a", ip))
+	s.await("explain a", plugin.ExitNo, "kubectl edit nacosserver "+s.Name)
+	// Each tool's marks are added to those before, as Flux's are to Helm's.
+	for _, step := range [][2]string{
+		{`"annotations":{"meta.helm.sh/release-name":"registrar","meta.helm.sh/release-namespace":"platform"}`, "Helm release registrar in namespace platform, with helm upgrade"},
+		{`"annotations":{"argocd.argoproj.io/tracking-id":"infra:nacos-registrar.dev/NacosServer:platform/default"}`, "Argo CD's Application infra"},
+		{`"labels":{"kustomize.toolkit.fluxcd.io/name":"infra","kustomize.toolkit.fluxcd.io/namespace":"flux"}`, "Kustomization flux/infra"},
+		{`"labels":{"helm.toolkit.fluxcd.io/name":"registrar","helm.toolkit.fluxcd.io/namespace":"flux"}`, "HelmRelease flux/registrar"},
+	} {
+		s.Patch(server, `{"metadata":{%s}}`, step[0])
+		if r := s.run("explain", "a").want(t, plugin.ExitNo, step[1]); strings.Contains(r.out, "kubectl edit") {
+			t.Errorf("it still advises an edit: %s", r)
+		}
+	}
 }
 
 func TestExplainShowsAWarmUpAndAMemberThatIsDown(t *testing.T) {

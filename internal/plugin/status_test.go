@@ -43,7 +43,7 @@ func TestStatusCountsEachService(t *testing.T) {
 	s.run("status", "--check", "-o", "wide").want(t, plugin.ExitNo, "UNLISTED KEPT")
 	s.run("status", "--check", "-A", "-l", "well="+s.Name).want(t, plugin.ExitYes, "NAMESPACE SERVICE", s.Name+" 1 0 0 -")
 
-	s.await("status "+s.tenant(reading, "instanceregistrations"), plugin.ExitYes, s.Name+" Unknown Forbidden", "absent Unknown Forbidden")
+	s.await("status "+s.tenant(reading, "instanceregistrations"), plugin.ExitYes, s.Name+" True Connected", "absent False ServerNotFound")
 	s.run("status", "--as=nobody").wantError(t, "access denied")
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/pods"
+	"nacos-registrar.dev/nacos-registrar/internal/ping"
 	"nacos-registrar.dev/nacos-registrar/internal/selectors"
 )
 
@@ -54,6 +55,9 @@ func (h *podHandler) mutate(ctx context.Context, request admission.Request) (adm
 	var pod corev1.Pod
 	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
 		return unchanged, fmt.Errorf("decoding the pod: %w", err)
+	}
+	if answer := ping.Answer(&pod); answer != "" {
+		return admission.Denied(answer), nil
 	}
 	if h.exempt(request.Namespace, &pod) {
 		return unchanged, nil

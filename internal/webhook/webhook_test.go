@@ -18,7 +18,9 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/ping"
 	"nacos-registrar.dev/nacos-registrar/internal/testenv"
+	"nacos-registrar.dev/nacos-registrar/internal/version"
 )
 
 // serve runs the webhook in a manager until stop is called or the test ends.
@@ -91,8 +93,16 @@ func TestAdmissionThroughTheAPIServer(t *testing.T) {
 			t.Errorf("got %v:\n%s", err, output)
 		}
 	})
+	t.Run("a ping gets the version", func(t *testing.T) {
+		if got, err := ping.Send(t.Context(), cluster.Get(t).Client, namespace); got != version.Version {
+			t.Errorf("got %q, %v", got, err)
+		}
+	})
 	t.Run("pods are admitted while it is down", func(t *testing.T) {
 		stop()
+		if _, err := ping.Send(t.Context(), cluster.Get(t).Client, namespace); !errors.Is(err, ping.ErrSilent) {
+			t.Errorf("a ping got %v", err)
+		}
 		pod := ungatedPod(namespace)
 		check(t, cluster.Get(t).Client.Create(t.Context(), pod))
 		if len(pod.Spec.ReadinessGates) != 0 {

@@ -88,10 +88,10 @@ func (f *facts) read(ctx context.Context, session *cli.Session) (err error) {
 	f.policiesHidden, f.serversHidden = policiesErr != nil, serversErr != nil
 
 	if f.serversHidden {
-		f.controller = liveness.Unreadable
-		return nil
+		f.controller, err = liveness.Ask(ctx, session, f.key.Namespace)
+	} else {
+		f.controller, err = liveness.Check(ctx, session, f.servers)
 	}
-	f.controller, err = liveness.Check(ctx, session, f.servers)
 	return err
 }
 
@@ -153,3 +153,11 @@ func (f *facts) server(name string) *v1alpha1.NacosServer {
 }
 
 func (f *facts) gate() corev1.PodCondition { return cli.PodCondition(f.pod, v1alpha1.ReadinessGate) }
+
+// policy returns nil for a policy that is gone, or hidden from the user.
+func (f *facts) policy(name string) *v1alpha1.RegistrationPolicy {
+	if i := slices.IndexFunc(f.policies, func(p v1alpha1.RegistrationPolicy) bool { return p.Name == name }); i >= 0 {
+		return &f.policies[i]
+	}
+	return nil
+}

@@ -9,30 +9,12 @@ import (
 
 // The controller's messages say what is wrong. The fixes add the command, for this very pod.
 
-// serverFix returns "" for a reason that is not about a server.
-func (f *facts) serverFix(reason, server string) string {
-	edit := f.kubectl("", "edit", "nacosserver", server)
-	home := cmp.Or(f.controller.Namespace, "CONTROLLER_NAMESPACE")
-	switch reason {
-	case v1alpha1.ReasonServerNotFound:
-		return "An administrator creates it, or you name one of these in nacos.server: " + f.kubectl("", "get", "nacosservers")
-	case v1alpha1.ReasonServerUnreachable:
-		return "Bring Nacos back, or an administrator corrects spec.url: " + edit
-	case v1alpha1.ReasonServerInvalid:
-		return "An administrator corrects the server: " + edit
-	case v1alpha1.ReasonSecretNotFound, v1alpha1.ReasonSecretInvalid, v1alpha1.ReasonLoginFailed:
-		return fmt.Sprintf("An administrator supplies the Secret (%s), or names another: %s", f.kubectl(home, "get", "secrets"), edit)
-	default:
-		return ""
-	}
-}
-
 // leaseFix returns "" for a reason that another link fixes, or that only a newer controller knows.
 func (f *facts) leaseFix(reason string, r *v1alpha1.InstanceRegistration) string {
 	kubectl := func(args ...string) string { return f.kubectl(f.key.Namespace, args...) }
-	edit, remove := kubectl("edit", "ireg", r.Name), kubectl("delete", "ireg", r.Name)
+	edit, remove := f.edit("ireg", r), kubectl("delete", "ireg", r.Name)
 	if r.Policy() != "" {
-		edit = kubectl("edit", "rpol", r.Policy())
+		edit = f.editPolicy(r.Policy())
 	}
 	if reason == v1alpha1.ReasonUnauthorized {
 		// A new lifecycle alone would be refused again.
@@ -63,7 +45,7 @@ func (f *facts) leaseFix(reason string, r *v1alpha1.InstanceRegistration) string
 	case v1alpha1.ReasonServiceNotFound:
 		return "Create the Service, or name one of these in endpoint.service: " + kubectl("get", "services")
 	case v1alpha1.ReasonServiceMismatch:
-		return kubectl("edit", "service", r.Spec.Endpoint.Service)
+		return "Compare the Service with the pod, and correct its manifest: " + kubectl("describe", "service", r.Spec.Endpoint.Service)
 	case v1alpha1.ReasonLoadBalancerHasNoIP:
 		return "See what the cloud says: " + kubectl("describe", "service", r.Spec.Endpoint.Service)
 	case v1alpha1.ReasonAddressAnnotationInvalid:

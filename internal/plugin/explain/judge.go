@@ -56,6 +56,9 @@ func (f *facts) controllerLink() Link {
 		return link("controller", Broken, "%s", f.controller.Message).because(ReasonControllerNotRunning, fix)
 	case neglect != "":
 		return link("controller", Broken, "The controller %s, so it is not running or is far behind.", neglect).because(ReasonControllerNotRunning, fix)
+	case f.controller == liveness.Silent && f.pod != nil && f.reduced.AnnotationSet.Has(v1alpha1.InjectedAnnotation):
+		// The webhook was on when this pod was made.
+		return link("controller", Warning, "%s", f.controller.Message).because("", "Ask an administrator to check it: "+f.kubectl("", find...))
 	default:
 		return link("controller", Unknown, "%s", f.controller.Message)
 	}

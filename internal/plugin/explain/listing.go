@@ -16,8 +16,8 @@ import (
 
 // listingOf judges one registration. above are the pod's own links.
 func (f *facts) listingOf(r *v1alpha1.InstanceRegistration, above []Link) Listing {
-	ready, target := cli.Ready(r), r.Spec.Nacos
-	links := []Link{f.serverLink(target, ready), f.accessLink(target, ready)}
+	target := r.Spec.Nacos
+	links := f.serverLinks(target, r.Policy(), cli.Ready(r))
 	links = append(links, f.leaseLinks(r, slices.Concat(above, links))...)
 
 	stale := slices.ContainsFunc(above, func(l Link) bool { return l.Reason == ReasonControllerNotRunning })
@@ -43,65 +43,13 @@ func (f *facts) pendingListing(policy *v1alpha1.RegistrationPolicy) Listing {
 			link("lease", Warning, "%s", lifecycle.SelfRegistered(policy.Spec.SelfRegistration).Message).because(v1alpha1.ReasonSelfRegistered, ""),
 		}}
 	}
-	return Listing{Policy: policy.Name, Nacos: target, Links: []Link{
-		f.serverLink(target, cli.Condition(policy.Status.Conditions, v1alpha1.ConditionReady)),
-		f.accessLink(target, metav1.Condition{}),
+	return Listing{Policy: policy.Name, Nacos: target, Links: append(f.serverLinks(target, policy.Name, metav1.Condition{}),
 		link("lease", Waiting, "RegistrationPolicy %s has made no registration for the pod yet.", policy.Name).because(ReasonNoRegistration, ""),
 		noLease,
-	}}
+	)}
 }
 
 var noLease = link("listed", Waiting, "There is no lease.")
-
-// serverLink falls back on what the controller reported, when the user may not read the server.
-func (f *facts) serverLink(target v1alpha1.NacosTarget, reported metav1.Condition) Link {
-	const name = "server"
-	server := f.server(target.Server)
-	switch fix := f.serverFix(reported.Reason, target.Server); {
-	case f.serversHidden && fix != "":
-		return link(name, Broken, "%s", reported.Message).because(reported.Reason, fix)
-	case f.serversHidden:
-		return link(name, Unknown, "You may not read NacosServer %s.", target.Server)
-	case server == nil:
-		return link(name, Broken, "NacosServer %s does not exist.", target.Server).
-			because(v1alpha1.ReasonServerNotFound, f.serverFix(v1alpha1.ReasonServerNotFound, target.Server))
-	}
-	down := slices.IndexFunc(server.Status.Members, func(member v1alpha1.MemberStatus) bool { return !member.Healthy })
-	switch ready := cli.Condition(server.Status.Conditions, v1alpha1.ConditionReady); {
-	case ready.ObservedGeneration < server.Generation:
-		return link(name, Unknown, "The controller has yet to probe NacosServer %s.", server.Name)
-	case ready.Status == metav1.ConditionTrue && down >= 0:
-		member := server.Status.Members[down]
-		return link(name, Warning, "NacosServer %s answers, but its member %s gets no requests: %s.", server.Name, member.URL, member.Message).
-			because(v1alpha1.ReasonServerUnreachable, "Bring the member back, or an administrator removes it from spec.url: "+f.kubectl("", "edit", "nacosserver", server.Name))
-	case ready.Status == metav1.ConditionTrue:
-		return link(name, OK, "NacosServer %s answers at %s.", server.Name, server.Spec.URL)
-	default:
-		return link(name, Broken, "%s", ready.Message).because(ready.Reason, f.serverFix(ready.Reason, server.Name))
-	}
-}
-
-func (f *facts) accessLink(target v1alpha1.NacosTarget, reported metav1.Condition) Link {
-	const name = "access"
-	server := f.server(target.Server)
-	fix := "An administrator adds a rule to spec.access: " + f.kubectl("", "edit", "nacosserver", target.Server)
-	switch {
-	case reported.Reason == v1alpha1.ReasonAccessDenied, reported.Reason == v1alpha1.ReasonAddressNotAllowed:
-		return link(name, Broken, "%s", reported.Message).because(reported.Reason, fix)
-	case f.serversHidden:
-		return link(name, Unknown, "You may not read the server's rules.")
-	case server == nil:
-		return link(name, Waiting, "There is no server to give it.")
-	case server.Spec.Access == nil:
-		return link(name, OK, "The server is open to every namespace.")
-	case f.namespace == nil:
-		return link(name, Unknown, "You may not read the labels of namespace %s.", f.key.Namespace)
-	}
-	if denial := lifecycle.CheckAccess(server, f.key.Namespace, f.namespace.Labels, target); denial.Present() {
-		return link(name, Broken, "%s", denial.Message).because(denial.Reason, fix)
-	}
-	return link(name, OK, "Namespace %s may publish service %s.", f.key.Namespace, target.Service)
-}
 
 // leaseLinks always name the reason of the Ready condition. They are more than one when that hides another.
 func (f *facts) leaseLinks(r *v1alpha1.InstanceRegistration, above []Link) []Link {

@@ -46,7 +46,7 @@ func (f *facts) policyLinks() (links []Link) {
 	for _, policy := range f.policies {
 		if _, err := policy.PodSelector(); err != nil {
 			links = append(links, link("policy", state, "The selector of RegistrationPolicy %s selects nothing: %v.", policy.Name, err).
-				because(v1alpha1.ReasonInvalidSelector, f.kubectl(f.key.Namespace, "edit", "rpol", policy.Name)))
+				because(v1alpha1.ReasonInvalidSelector, f.editPolicy(policy.Name)))
 		}
 	}
 	if f.registrationsHidden {
@@ -58,7 +58,7 @@ func (f *facts) policyLinks() (links []Link) {
 
 func (f *facts) policyLink(policy *v1alpha1.RegistrationPolicy) Link {
 	ready, covering := cli.Condition(policy.Status.Conditions, v1alpha1.ConditionReady), f.covering(policy)
-	fix := "Correct the pod, or the policy: " + f.kubectl(f.key.Namespace, "edit", "rpol", policy.Name)
+	fix := "Correct the pod, or the policy: " + f.editPolicy(policy.Name)
 	switch rejects := ready.Reason == v1alpha1.ReasonPodsRejected; {
 	case rejects && covering == nil && !f.registrationsHidden:
 		return link("policy", Broken, "RegistrationPolicy %s: %s", policy.Name, ready.Message).because(ready.Reason, fix)
@@ -66,7 +66,7 @@ func (f *facts) policyLink(policy *v1alpha1.RegistrationPolicy) Link {
 		return link("policy", Warning, "RegistrationPolicy %s: %s", policy.Name, ready.Message).because(ready.Reason, fix)
 	case slices.Contains([]string{v1alpha1.ReasonNamespaceNotFound, v1alpha1.ReasonModeConflict, v1alpha1.ReasonTargetMismatch}, ready.Reason):
 		return link("policy", Warning, "RegistrationPolicy %s: %s", policy.Name, ready.Message).
-			because(ready.Reason, f.kubectl(f.key.Namespace, "edit", "rpol", policy.Name))
+			because(ready.Reason, f.editPolicy(policy.Name))
 	case covering != nil && covering.Policy() == "":
 		return link("policy", OK, "RegistrationPolicy %s selects the pod, and yields to InstanceRegistration %s.", policy.Name, covering.Name)
 	default:

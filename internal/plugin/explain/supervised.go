@@ -19,7 +19,7 @@ const maxNamedEntries = 10
 func (f *facts) supervisedListing(object *v1alpha1.SupervisedInstance, above []Link) Listing {
 	r, target := cli.AsRegistration(object), object.Spec.Nacos
 	ready := cli.Ready(r)
-	links := []Link{f.serverLink(target, ready), f.accessLink(target, ready)}
+	links := f.serverLinks(target, object.Policy(), ready)
 	links = append(links, f.marksLink(object, slices.Concat(above, links)))
 	if supervised := cli.Condition(object.Status.Conditions, v1alpha1.ConditionSupervised); supervised.Status == metav1.ConditionFalse && supervised.Reason != ready.Reason {
 		links = append(links, link("marks", Warning, "%s", supervised.Message).because(supervised.Reason, ""))
@@ -65,7 +65,7 @@ func (f *facts) marksLink(object *v1alpha1.SupervisedInstance, above []Link) Lin
 	case ready.Reason == v1alpha1.ReasonSuspended:
 		return link(name, Broken, "%s %s", hidden, ready.Message).because(ready.Reason, f.kubectl(f.key.Namespace, "nacos", "resume", f.key.Name))
 	case ready.Reason == v1alpha1.ReasonEntryNotFound, ready.Reason == v1alpha1.ReasonPortNotFound:
-		return link(name, Broken, "%s", ready.Message).because(ready.Reason, f.kubectl(f.key.Namespace, "edit", "rpol", object.Policy()))
+		return link(name, Broken, "%s", ready.Message).because(ready.Reason, f.editPolicy(object.Policy()))
 	default:
 		return link(name, Broken, "%s", ready.Message).because(ready.Reason, "")
 	}

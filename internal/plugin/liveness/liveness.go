@@ -1,9 +1,10 @@
 // Package liveness finds out whether the controller is running. A status outlives its writer, so only
-// the leader's lock can tell.
+// the leader's lock or an answer from the webhook can tell.
 package liveness
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/ping"
 	"nacos-registrar.dev/nacos-registrar/internal/plugin/cli"
 )
 
@@ -38,8 +40,24 @@ type Controller struct {
 	Namespace string `json:"namespace,omitempty"`
 }
 
-// Unreadable is the controller of a user who may not read NacosServers.
-var Unreadable = Controller{State: Unknown, Message: "You may not read NacosServers, which say where the controller runs."}
+// Silent is the controller whose webhook does not answer.
+var Silent = Controller{State: Unknown, Message: "No replica answers a test request. The controller is down, or its webhook is off for this namespace."}
+
+// Ask is for a user who may not read NacosServers, which say where the lock is.
+func Ask(ctx context.Context, session *cli.Session, namespace string) (Controller, error) {
+	c, err := session.Client()
+	if err != nil {
+		return Controller{}, err
+	}
+	switch version, err := ping.Send(ctx, c, namespace); {
+	case err == nil:
+		return Controller{State: Running, Message: fmt.Sprintf("Version %s is running.", version), Version: version}, nil
+	case errors.Is(err, ping.ErrSilent):
+		return Silent, nil
+	default:
+		return Controller{State: Unknown, Message: "To check the controller, you need the right to create pods here, or to read NacosServers."}, ctx.Err()
+	}
+}
 
 // Info returns what the controller has written of itself, which is zero if it has written nothing.
 func Info(servers []v1alpha1.NacosServer) v1alpha1.ControllerInfo {

@@ -2,10 +2,12 @@
 package status
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nacos-registrar.dev/nacos-registrar/internal/plugin/cli"
 	"nacos-registrar.dev/nacos-registrar/internal/plugin/liveness"
@@ -55,14 +57,24 @@ func read(ctx context.Context, session *cli.Session, scope *cli.Scope) (*Report,
 	if err != nil && !hidden {
 		return nil, err
 	}
-	report := summarise(registrations, servers, hidden)
-	if report.PolicyProblems, err = policyProblems(ctx, session, scope, registrations); err != nil && !apierrors.IsForbidden(err) {
+	namespace, err := scope.Namespace(session)
+	if err != nil {
+		return nil, err
+	}
+	policies, err := session.Policies(ctx, namespace)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return nil, err
+	}
+	report := summarise(registrations)
+	if report.PolicyProblems, err = policyProblems(policies, scope, registrations); err != nil {
 		return nil, err
 	}
 	if hidden {
-		report.Controller = liveness.Unreadable
-		return report, nil
+		report.Servers = serversByHearsay(policies, registrations)
+		report.Controller, err = liveness.Ask(ctx, session, cmp.Or(namespace, metav1.NamespaceDefault))
+	} else {
+		report.Servers = serversAsRead(servers, registrations)
+		report.Controller, err = liveness.Check(ctx, session, servers)
 	}
-	report.Controller, err = liveness.Check(ctx, session, servers)
 	return report, err
 }

@@ -1,8 +1,6 @@
 package status
 
 import (
-	"context"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
@@ -21,11 +19,7 @@ type PolicyProblem struct {
 }
 
 // policyProblems covers the policies that made one of the registrations, or that select by the scope's labels.
-func policyProblems(ctx context.Context, session *cli.Session, scope *cli.Scope, registrations []*v1alpha1.InstanceRegistration) ([]PolicyProblem, error) {
-	namespace, err := scope.Namespace(session)
-	if err != nil {
-		return nil, err
-	}
+func policyProblems(policies []v1alpha1.RegistrationPolicy, scope *cli.Scope, registrations []*v1alpha1.InstanceRegistration) ([]PolicyProblem, error) {
 	selector, err := labels.Parse(scope.Selector)
 	if err != nil {
 		return nil, err
@@ -34,7 +28,6 @@ func policyProblems(ctx context.Context, session *cli.Session, scope *cli.Scope,
 	for _, r := range registrations {
 		makers[types.NamespacedName{Namespace: r.Namespace, Name: r.Policy()}] = true
 	}
-	policies, err := session.Policies(ctx, namespace)
 	var problems []PolicyProblem
 	for _, policy := range policies {
 		if !makers[types.NamespacedName{Namespace: policy.Namespace, Name: policy.Name}] && !selector.Matches(labels.Set(policy.Spec.Selector.MatchLabels)) {
@@ -46,7 +39,7 @@ func policyProblems(ctx context.Context, session *cli.Session, scope *cli.Scope,
 			}
 		}
 	}
-	return problems, err
+	return problems, nil
 }
 
 func (r *Report) policyRows(allNamespaces bool) [][]cli.Cell {

@@ -1,7 +1,6 @@
 package status
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -42,30 +41,7 @@ type Service struct {
 	Reasons map[string]int `json:"reasons,omitempty"`
 }
 
-// Server is the health of one NacosServer.
-type Server struct {
-	Name    string                 `json:"name"`
-	Ready   metav1.ConditionStatus `json:"ready"`
-	Reason  string                 `json:"reason,omitempty"`
-	Message string                 `json:"message,omitempty"`
-	URL     string                 `json:"url,omitempty"`
-	API     string                 `json:"api,omitempty"`
-}
-
-func summarise(registrations []*v1alpha1.InstanceRegistration, servers []v1alpha1.NacosServer, serversHidden bool) *Report {
-	health := map[string]Server{}
-	for _, server := range servers {
-		ready := cli.Condition(server.Status.Conditions, v1alpha1.ConditionReady)
-		health[server.Name] = Server{
-			Name: server.Name, Ready: cmp.Or(ready.Status, metav1.ConditionUnknown), Reason: ready.Reason, Message: ready.Message,
-			URL: server.Spec.URL, API: server.Status.API,
-		}
-	}
-	absent := Server{Ready: metav1.ConditionFalse, Reason: v1alpha1.ReasonServerNotFound, Message: "The NacosServer does not exist."}
-	if serversHidden {
-		absent = Server{Ready: metav1.ConditionUnknown, Reason: string(metav1.StatusReasonForbidden), Message: "You may not read NacosServers."}
-	}
-
+func summarise(registrations []*v1alpha1.InstanceRegistration) *Report {
 	services := map[v1alpha1.NacosTarget]*Service{}
 	for _, r := range registrations {
 		target := r.Spec.Nacos
@@ -73,19 +49,12 @@ func summarise(registrations []*v1alpha1.InstanceRegistration, servers []v1alpha
 			services[target] = &Service{Name: target.Service, Group: target.Group, NacosNamespace: target.Namespace, Server: target.Server, Reasons: map[string]int{}}
 		}
 		services[target].add(r)
-		if _, known := health[target.Server]; !known {
-			absent.Name = target.Server
-			health[target.Server] = absent
-		}
 	}
 
-	report := &Report{Services: slices.AppendSeq([]*Service{}, maps.Values(services)), Servers: []Server{}}
+	report := &Report{Services: slices.AppendSeq([]*Service{}, maps.Values(services))}
 	slices.SortFunc(report.Services, func(a, b *Service) int {
 		return slices.Compare([]string{a.Name, a.Group, a.NacosNamespace, a.Server}, []string{b.Name, b.Group, b.NacosNamespace, b.Server})
 	})
-	for _, name := range slices.Sorted(maps.Keys(health)) {
-		report.Servers = append(report.Servers, health[name])
-	}
 	return report
 }
 

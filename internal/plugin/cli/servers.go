@@ -1,0 +1,44 @@
+package cli
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+)
+
+// ServerReady returns a server's Ready condition, which is zero until the controller has reported. A server with a
+// problem has none while Helm waits for it, and Authenticated then names the problem.
+func ServerReady(server *v1alpha1.NacosServer) metav1.Condition {
+	ready := Condition(server.Status.Conditions, v1alpha1.ConditionReady)
+	if problem := Condition(server.Status.Conditions, v1alpha1.ConditionAuthenticated); ready.Status == "" && problem.Status != "" {
+		problem.Status = metav1.ConditionFalse
+		return problem
+	}
+	return ready
+}
+
+// Hearsay is what a namespace's own objects say of their server, for a user who may not read that. It holds
+// nothing of the rules for other namespaces.
+type Hearsay struct {
+	ServerProblem, Denial metav1.Condition
+	// Works is true if an object is in a state that needs both the server and access to it.
+	Works bool
+}
+
+// Hear takes the Ready conditions of registrations, supervised instances and policies.
+func Hear(conditions ...metav1.Condition) (h Hearsay) {
+	for _, ready := range conditions {
+		switch ready.Reason {
+		case v1alpha1.ReasonServerNotFound, v1alpha1.ReasonServerUnreachable, v1alpha1.ReasonServerInvalid,
+			v1alpha1.ReasonSecretNotFound, v1alpha1.ReasonSecretInvalid, v1alpha1.ReasonLoginFailed:
+			h.ServerProblem = ready
+		case v1alpha1.ReasonAccessDenied, v1alpha1.ReasonAddressNotAllowed:
+			h.Denial = ready
+		case v1alpha1.ReasonPodsRejected, v1alpha1.ReasonPodsBlocked, v1alpha1.ReasonTargetMismatch, v1alpha1.ReasonNamespaceNotFound, v1alpha1.ReasonModeConflict:
+			h.Works = true // A policy gets this far only after both have passed.
+		default:
+			h.Works = h.Works || ready.Status == metav1.ConditionTrue
+		}
+	}
+	return h
+}

@@ -1,0 +1,91 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
+	"nacos-registrar.dev/nacos-registrar/internal/plugin/cli"
+)
+
+// serverLinks judge the server and the access to it. ready is the condition of the pod's own object, if it has one.
+func (f *facts) serverLinks(target v1alpha1.NacosTarget, policyName string, ready metav1.Condition) []Link {
+	hearsay := cli.Hear(ready)
+	if policy := f.policy(policyName); policy != nil && (f.serversHidden || f.namespace == nil) {
+		hearsay = cli.Hear(cli.Condition(policy.Status.Conditions, v1alpha1.ConditionReady), ready)
+	}
+	return []Link{f.serverLink(target.Server, hearsay), f.accessLink(target, hearsay)}
+}
+
+func (f *facts) serverLink(serverName string, hearsay cli.Hearsay) Link {
+	const name = "server"
+	server := f.server(serverName)
+	switch problem := hearsay.ServerProblem; {
+	case f.serversHidden && problem.Reason != "":
+		return link(name, Broken, "%s", problem.Message).because(problem.Reason, f.serverFix(problem.Reason, serverName))
+	case f.serversHidden && hearsay.Works:
+		return link(name, OK, "NacosServer %s answered when the controller last reported.", serverName)
+	case f.serversHidden:
+		return link(name, Unknown, "No problem with NacosServer %s is reported. The controller checks it once nothing else holds the pod back.", serverName)
+	case server == nil:
+		return link(name, Broken, "NacosServer %s does not exist.", serverName).
+			because(v1alpha1.ReasonServerNotFound, f.serverFix(v1alpha1.ReasonServerNotFound, serverName))
+	}
+	down := slices.IndexFunc(server.Status.Members, func(member v1alpha1.MemberStatus) bool { return !member.Healthy })
+	switch ready := cli.ServerReady(server); {
+	case ready.ObservedGeneration < server.Generation:
+		return link(name, Unknown, "The controller has not checked NacosServer %s yet.", server.Name)
+	case ready.Status == metav1.ConditionTrue && down >= 0:
+		member := server.Status.Members[down]
+		return link(name, Warning, "NacosServer %s answers, but its member %s gets no requests: %s.", server.Name, member.URL, member.Message).
+			because(v1alpha1.ReasonServerUnreachable, "Bring the member back, or remove it from the server's url: "+f.editServer(server.Name))
+	case ready.Status == metav1.ConditionTrue:
+		return link(name, OK, "NacosServer %s answers at %s.", server.Name, server.Spec.URL)
+	default:
+		return link(name, Broken, "%s", ready.Message).because(ready.Reason, f.serverFix(ready.Reason, server.Name))
+	}
+}
+
+func (f *facts) accessLink(target v1alpha1.NacosTarget, hearsay cli.Hearsay) Link {
+	const name = "access"
+	server := f.server(target.Server)
+	fix := "Add a rule to the server's access list: " + f.editServer(target.Server)
+	allowed := link(name, OK, "Namespace %s may publish service %s.", f.key.Namespace, target.Service)
+	switch {
+	case hearsay.Denial.Reason != "":
+		return link(name, Broken, "%s", hearsay.Denial.Message).because(hearsay.Denial.Reason, fix)
+	case !f.serversHidden && server == nil:
+		return link(name, Waiting, "There is no server to give it.")
+	case !f.serversHidden && server.Spec.Access == nil:
+		return link(name, OK, "The server is open to every namespace.")
+	case !f.serversHidden && f.namespace != nil:
+		if denial := lifecycle.CheckAccess(server, f.key.Namespace, f.namespace.Labels, target); denial.Present() {
+			return link(name, Broken, "%s", denial.Message).because(denial.Reason, fix)
+		}
+		return allowed
+	case hearsay.Works:
+		return allowed
+	case hearsay.ServerProblem.Reason != "":
+		return link(name, Waiting, "No refusal is reported. Fix the server first.")
+	default:
+		return link(name, Unknown, "No refusal is reported. The controller checks the rules once nothing else holds the pod back.")
+	}
+}
+
+func (f *facts) serverFix(reason, server string) string {
+	switch reason {
+	case v1alpha1.ReasonServerNotFound:
+		return "An administrator creates it, or you name one of these in nacos.server: " + f.kubectl("", "get", "nacosservers")
+	case v1alpha1.ReasonServerUnreachable:
+		return "Bring Nacos back, or correct the server's url: " + f.editServer(server)
+	case v1alpha1.ReasonSecretNotFound, v1alpha1.ReasonSecretInvalid, v1alpha1.ReasonLoginFailed:
+		return fmt.Sprintf("Create or correct the Secret in %s, or name another Secret: %s",
+			cmp.Or(f.controller.Namespace, "the controller's namespace"), f.editServer(server))
+	default:
+		return "Correct the server: " + f.editServer(server)
+	}
+}
