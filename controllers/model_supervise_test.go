@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/supervision"
 	"nacos-registrar.dev/nacos-registrar/internal/testenv"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos/nacostest"
@@ -170,7 +171,9 @@ func (m *supervisionModel) checkMarks(t *rapid.T) {
 	m.checkPods(t)
 	for at, mark := range m.nacos.Marks() {
 		plain := !mark.Offline && len(mark.Metadata) == 0
-		if _, hasPod := m.apps[at.IP]; !hasPod && (!plain || !m.inherited[at.IP]) {
+		noted := supervision.ParseNote(mark.Metadata[supervision.NoteKey]).Pod
+		supervised := slices.ContainsFunc(stored[v1alpha1.SupervisedInstance](m.model), func(object *v1alpha1.SupervisedInstance) bool { return object.Spec.Pod.UID == noted })
+		if _, hasPod := m.apps[at.IP]; !supervised && (!plain || (!hasPod && !m.inherited[at.IP])) {
 			t.Fatalf("the mark %+v is left at %v", mark, at)
 		}
 	}

@@ -44,7 +44,7 @@ func (r *SupervisedInstanceReconciler) Reconcile(ctx context.Context, req ctrl.R
 	if r.supervisor.Unseen(object) {
 		return kube.AwaitCache()
 	}
-	release := r.supervisor.Claim(object.Status.Entries)
+	release := r.supervisor.Claim(object)
 	if release == nil {
 		return kube.AwaitCache()
 	}

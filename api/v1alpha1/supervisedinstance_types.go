@@ -159,6 +159,10 @@ type SupervisedEntry struct {
 	// +optional
 	OwnWeight *float64 `json:"ownWeight,omitempty"`
 
+	// Unmarked is true while the controller has found the entry on a running pod, and has not marked it yet.
+	// +optional
+	Unmarked bool `json:"unmarked,omitempty"`
+
 	// Offline is true if somebody else has taken the entry offline. That stands.
 	// +optional
 	Offline bool `json:"offline,omitempty"`

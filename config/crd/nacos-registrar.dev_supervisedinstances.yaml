@@ -332,6 +332,10 @@ spec:
                       type: boolean
                     service:
                       type: string
+                    unmarked:
+                      description: Unmarked is true while the controller has found
+                        the entry on a running pod, and has not marked it yet.
+                      type: boolean
                   required:
                   - cluster
                   - group

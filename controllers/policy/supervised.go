@@ -21,7 +21,9 @@ func (g *Generator) supervise(ctx context.Context, policy *v1alpha1.Registration
 	fresh, rejection := newSupervised(policy, pod, cached)
 	key := client.ObjectKeyFromObject(fresh)
 	if cached == nil {
-		if rival := g.rival(policy, pod, all); rival != "" {
+		if rival, leaving := g.rival(policy, pod, all); leaving {
+			return nil, nil // Its end brings us back.
+		} else if rival != "" {
 			return fmt.Errorf("policy %s already supervises all its entries in that Nacos namespace: delete one of the two", rival), nil
 		}
 		if g.supervisions.Unseen(key, "") {
@@ -56,24 +58,24 @@ func (g *Generator) supervise(ctx context.Context, policy *v1alpha1.Registration
 }
 
 // rival names another policy that supervises a pod in the same Nacos namespace, or is older and is about to.
-func (g *Generator) rival(policy *v1alpha1.RegistrationPolicy, pod *pods.Pod, all []v1alpha1.SupervisedInstance) string {
+func (g *Generator) rival(policy *v1alpha1.RegistrationPolicy, pod *pods.Pod, all []v1alpha1.SupervisedInstance) (name string, leaving bool) {
 	overlaps := func(other v1alpha1.NacosTarget) bool {
 		return other.Server == policy.Spec.Template.Nacos.Server && other.Namespace == policy.Spec.Template.Nacos.Namespace
 	}
 	if i := slices.IndexFunc(all, func(other v1alpha1.SupervisedInstance) bool {
 		return other.Spec.Pod.UID == pod.UID && overlaps(other.Spec.Nacos)
 	}); i >= 0 {
-		return all[i].Policy()
+		return all[i].Policy(), all[i].DeletionTimestamp != nil
 	}
 	for _, other := range g.Index.Selecting(pod) {
 		if other.Name == policy.Name {
 			break
 		}
 		if lifecycle.Supervises(other, pod) && overlaps(other.Spec.Template.Nacos) {
-			return other.Name
+			return other.Name, false
 		}
 	}
-	return ""
+	return "", false
 }
 
 // newSupervised takes from the present instance, if there is one, whatever the pod's annotations get wrong.

@@ -3,6 +3,7 @@ package supervision
 import (
 	"cmp"
 	"math"
+	"slices"
 	"time"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
@@ -16,8 +17,8 @@ const (
 	MarkSpread = 3 * time.Second
 	// markLife outlasts the timer of a mark: 60 s, and up to 5 s more until Nacos's cleaner runs.
 	markLife = 70 * time.Second
-	// longestLinger is when Nacos has dropped the entry of any app that has stopped.
-	longestLinger = 3 * time.Minute
+	// LongestLinger is when Nacos has dropped the entry of any app that has stopped.
+	LongestLinger = 3 * time.Minute
 )
 
 // Step is one request to send.
@@ -57,7 +58,7 @@ func Decide(f Facts, now time.Time) Decision {
 		if e.Left.IsZero() {
 			j.observe(&e)
 		}
-		if e.Left.IsZero() && !e.Denied && !givenUp(f.Object, f.Pod) {
+		if e.Left.IsZero() && !e.Denied && !givenUp(f.Object, f.Pod) && !j.leftover(e) {
 			j.supervise(e)
 			j.held = append(j.held, e)
 		} else if j.release(e) {
@@ -91,21 +92,34 @@ func (j *judge) observe(e *Entry) {
 	if j.Read.IsZero() {
 		return
 	}
-	seen := e.Seen
+	seen, returned := e.Seen, !e.Registered
+	e.Unmarked = e.Unmarked && e.Last.Action == None && (seen == nil || seen.Note == Note{})
 	switch e.Registered = seen != nil; {
 	case seen == nil:
 	case seen.Note.Pod == j.Pod.UID:
 		e.Offline, e.EditedWeight = seen.Offline && !seen.Note.Hidden, differing(seen.Weight, seen.Note.Weight)
 	case seen.Note != Note{}: // It was decided for an earlier pod.
+	case e.Last.Action == None && !e.Unmarked && j.Status.ShownAt == nil && !inService(j.Pod): // So may this be.
 	case !j.spread(e.Last):
-	case !seen.Offline && j.Status.Phase == v1alpha1.VisibilityHidden && !e.Offline: // Our mark was lost.
+	case !seen.Offline && !e.Offline && (returned || j.Status.Phase == v1alpha1.VisibilityHidden): // Our mark was lost.
 	default:
 		e.Offline, e.EditedWeight = seen.Offline, differing(seen.Weight, *cmp.Or(e.OwnWeight, &j.Object.Spec.Weight))
 	}
 }
 
+// leftover recognizes an entry of the last pod at this IP, which Nacos still had when this pod began.
+func (j *judge) leftover(e Entry) bool {
+	if e.Registered || e.OwnWeight == nil || j.Status.Adopted || j.Status.ShownAt == nil || slices.Contains(j.Remembered, e.EntryName) {
+		return false
+	}
+	application, _ := Application(&j.Object.Spec, j.Pod)
+	return e.EntryName != application.EntryName && len(j.Remembered) > 0
+}
+
 func (j *judge) supervise(e Entry) {
 	switch {
+	case e.Offline && e.Seen == nil && j.unfit.Present() && !j.Read.IsZero():
+		j.hide(e) // The app is down, so the mark that holds that decision is about to expire.
 	case e.Offline: // Any mark of ours would replace that decision.
 	case j.unfit.Present():
 		j.hide(e)
@@ -131,7 +145,7 @@ func (j *judge) show(e Entry) {
 		due = !j.Read.IsZero() || j.Status.Phase != v1alpha1.VisibilityShown
 	case seen == nil || !j.spread(e.Last):
 	case seen.Note == Note{}:
-		due = differing(seen.Weight, want.Weight) != nil
+		due = seen.Offline || differing(seen.Weight, want.Weight) != nil
 	default:
 		due = seen.Offline || seen.Note.Hidden || seen.Note.Pod != j.Pod.UID || seen.Note.Weight != want.Intended
 	}
@@ -144,13 +158,16 @@ func (j *judge) show(e Entry) {
 func (j *judge) release(e Entry) (done bool) {
 	left := !e.Left.IsZero()
 	switch {
-	case left && e.Successor == Heir, !left && e.Offline, e.Last.Action == Expire && j.Awaited:
+	case left && e.Successor == Heir, e.Last.Action == Expire && j.Awaited:
 		return true
+	case !left && e.Offline && (e.Registered || !e.Last.Theirs), !left && e.Unmarked,
+		!left && e.EditedWeight != nil && e.Seen != nil && e.Seen.Note == Note{} && j.spread(e.Last):
+		return true // The mark, if there is one, is not ours.
 	case e.Last.Action == Expire && j.Outage.After(e.Last.At): // Nacos loses its timers when it restarts.
 		j.send(e, Write{Action: Expire})
 	case e.Last.Action == Expire:
 		return !j.wait(e.Last.At.Add(markLife)) && !j.Hold.Present()
-	case left && e.Successor == Nobody && e.Last.Action != Release && (e.Seen != nil || j.Read.IsZero()) && j.wait(e.Left.Add(longestLinger)):
+	case left && e.Successor == Nobody && e.Last.Action != Release && (e.Seen != nil || j.Read.IsZero()) && j.wait(e.Left.Add(LongestLinger)):
 		// Nacos has yet to notice that the app has stopped.
 		j.hide(e)
 		j.lookAfter(time.Second)
@@ -188,7 +205,7 @@ func (j *judge) marking(e Entry, action Action) Write {
 			j.wait(j.now.Add(step))
 		}
 	}
-	return Write{Action: action, Intended: intended, Weight: *cmp.Or(e.EditedWeight, &intended)}
+	return Write{Action: action, Intended: intended, Weight: *cmp.Or(e.EditedWeight, &intended), Theirs: e.Offline && e.Left.IsZero()}
 }
 
 // WarmUp returns the weight that a pod has reached, and the wait until its next step, or zero after the last.

@@ -43,7 +43,8 @@ func Discover(object *v1alpha1.SupervisedInstance, pod *pods.Pod, seen []Sightin
 		}
 		entry := v1alpha1.SupervisedEntry{EntryName: address.EntryName, IP: address.IP}
 		if i := slices.IndexFunc(seen, func(s Sighting) bool { return s.Address == address }); i >= 0 && seen[i].Note == (Note{}) {
-			entry.Registered, entry.Offline, entry.OwnWeight = true, seen[i].Offline, &seen[i].Weight
+			entry.Registered, entry.OwnWeight = true, &seen[i].Weight
+			entry.Unmarked, entry.Offline = inService(pod), inService(pod) && seen[i].Offline
 		}
 		known[address], found = true, append(found, entry)
 	}
@@ -59,6 +60,10 @@ func Discover(object *v1alpha1.SupervisedInstance, pod *pods.Pod, seen []Sightin
 	}
 	return found
 }
+
+// inService tells a pod that callers use from a new one. What Nacos shows at a new pod's address may be left
+// from the last pod there, whose own hook took it offline, and is then nobody's decision about this one.
+func inService(pod *pods.Pod) bool { return pod.ContainersReady && (!pod.Gated || pod.GateOpen) }
 
 // givenUp is false for a pod that drains, which stays hidden even if its policy or its namespace is deleted.
 func givenUp(object *v1alpha1.SupervisedInstance, pod *pods.Pod) bool {

@@ -27,6 +27,8 @@ type Facts struct {
 	// Entries has the facts of each entry in the object's status, and New the entries to add to those.
 	Entries []Entry
 	New     []v1alpha1.SupervisedEntry
+	// Remembered are the entries that the policy's pods have.
+	Remembered []v1alpha1.EntryName
 
 	// MaxHeadStart is what [lifecycle.HeadStartLimit] makes of the policy.
 	MaxHeadStart time.Duration
@@ -110,6 +112,8 @@ type Write struct {
 	Action Action
 	// Weight goes into the mark. Intended is the weight that it would be if nobody had edited it.
 	Weight, Intended float64
+	// Theirs makes a hiding mark read as somebody else's decision.
+	Theirs bool
 	// At is when the request ended.
 	At time.Time
 }

@@ -36,7 +36,7 @@ func ParseNote(text string) Note {
 // Mark returns the mark that a write leaves in Nacos.
 func (w Write) Mark(installation string, pod types.UID) nacos.Mark {
 	mark, state := nacos.Mark{Offline: w.Action == Hide, Weight: w.Weight}, "shown"
-	if mark.Offline {
+	if mark.Offline && !w.Theirs {
 		state = "hidden"
 	}
 	if w.Action != Release {

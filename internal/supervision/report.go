@@ -136,6 +136,7 @@ func (j *judge) missing() lifecycle.Cause {
 func (j *judge) decided() (cause lifecycle.Cause) {
 	for _, e := range j.held {
 		switch {
+		case !e.Registered:
 		case e.Offline:
 			return lifecycle.Because(v1alpha1.ReasonOffline,
 				"An operator, or the app itself, has taken %s offline. That stands until it is put online in the Nacos console.", describe(e.EntryName))

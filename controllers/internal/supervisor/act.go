@@ -90,7 +90,7 @@ func send(ctx context.Context, client *nacos.Client, at nacos.Address, write sup
 func Undo(ctx context.Context, client *nacos.Client, object *v1alpha1.SupervisedInstance, left bool, action supervision.Action) error {
 	var errs []error
 	for _, entry := range object.Status.Entries {
-		if !left && (entry.Offline || (entry.EditedWeight != nil && action == supervision.Expire)) {
+		if !left && (entry.Offline || entry.Unmarked || (entry.EditedWeight != nil && action == supervision.Expire)) {
 			continue
 		}
 		write := supervision.Write{Action: action, Weight: supervision.ReleasedWeight(&object.Status, entry, left)}

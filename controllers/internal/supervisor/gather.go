@@ -23,11 +23,12 @@ import (
 type Pass struct {
 	supervision.Facts
 	*Supervisor
-	instance   *instance
-	route      route
-	view       view
-	namespace  corev1.Namespace
-	remembered []v1alpha1.EntryName
+	instance  *instance
+	route     route
+	view      view
+	namespace corev1.Namespace
+	// unvetted is true if Nacos did not say whether it can take a mark.
+	unvetted bool
 }
 
 // route is the way to a NacosServer. Its server is nil if that does not exist.
@@ -75,13 +76,16 @@ func (s *Supervisor) Gather(ctx context.Context, object *v1alpha1.SupervisedInst
 	p.Object, p.Hold, p.Failure = object, p.route.hold, p.instance.failure
 	p.Denial = lifecycle.CheckAccess(p.route.server, object.Namespace, p.namespace.Labels, object.Spec.Nacos)
 	if owner := s.Policies.Get(types.NamespacedName{Namespace: object.Namespace, Name: object.Policy()}); owner != nil {
-		p.remembered, p.MaxHeadStart = owner.Status.SupervisedEntries, lifecycle.HeadStartLimit(owner)
+		p.Remembered, p.MaxHeadStart = owner.Status.SupervisedEntries, lifecycle.HeadStartLimit(owner)
 	}
 	ips := ipsOf(object.Status.Entries)
 	if pod := s.Policies.Pods.Get(kube.PodOf(object)); pod != nil && pod.UID == object.Spec.Pod.UID && !pod.Finished {
 		p.Pod, p.Node, ips = pod, s.Nodes.State(pod.Node), ipsOf(object.Status.Entries, pod.IPv4, pod.IPv6)
 	}
-	p.Awaited = p.namespace.DeletionTimestamp != nil || (object.DeletionTimestamp != nil && s.Policies.Backs(object, p.Pod))
+	p.Awaited = p.namespace.DeletionTimestamp != nil || (object.DeletionTimestamp != nil && p.Pod != nil &&
+		slices.ContainsFunc(s.Policies.Selecting(p.Pod), func(policy *v1alpha1.RegistrationPolicy) bool {
+			return policy.Name == object.Policy() || lifecycle.Supervises(policy, p.Pod)
+		}))
 	if key := client.ObjectKeyFromObject(object); len(object.Status.Entries) > 0 || (!p.Denial.Present() && p.route.server != nil) {
 		p.view = s.follow(key, p.instance, ips)
 		p.Read, p.Unread, p.Outage = p.view.read, p.view.unread, p.view.outage
@@ -128,7 +132,9 @@ func (p *Pass) successor(ctx context.Context, address supervision.Address) (supe
 	for _, pod := range p.Policies.Pods.WithIP(address.Addr()) {
 		leaving := pod.Terminating || p.Nodes.Lost(pod.Node)
 		// Of two pods that both seem to have the address, neither gives way to one that is leaving too.
-		if pod.UID == p.Object.Spec.Pod.UID || !address.Of(pod) || (leaving && address.Of(p.Pod)) {
+		// On a node's IP, any pod can take over a port without declaring it.
+		mayHave := address.Of(pod) || (pod.HostNetwork && !pod.Finished && !address.Of(p.Pod))
+		if pod.UID == p.Object.Spec.Pod.UID || !mayHave || (leaving && address.Of(p.Pod)) {
 			continue
 		}
 		theirs, err := kube.SupervisedOf(ctx, p.Client, pod.Key())
@@ -154,7 +160,7 @@ func (p *Pass) Discover(ctx context.Context) {
 		return
 	}
 	stored := len(p.Object.Status.Entries)
-	for _, entry := range supervision.Discover(p.Object, p.Pod, slices.Concat(p.view.byIP[p.Pod.IPv4], p.view.byIP[p.Pod.IPv6]), p.remembered) {
+	for _, entry := range supervision.Discover(p.Object, p.Pod, slices.Concat(p.view.byIP[p.Pod.IPv4], p.view.byIP[p.Pod.IPv6]), p.Remembered) {
 		if why := p.leaveOut(entry, stored+len(p.New)); why.Present() {
 			p.LeftOut = cmp.Or(p.LeftOut, why)
 			continue
@@ -164,7 +170,7 @@ func (p *Pass) Discover(ctx context.Context) {
 		}
 		switch refusal, err := p.Vet(ctx, p.route.connection, p.instance.scope.at(supervision.AddressOf(entry)).Service); {
 		case err != nil:
-			p.route.connection.Recheck()
+			p.unvetted = true
 			p.New, p.Unread = nil, lifecycle.Because(v1alpha1.ReasonUnverified, "Nacos does not say whether it can take a mark: %s.", registrar.Cause(err))
 			return
 		case refusal.Present():

@@ -46,7 +46,7 @@ func (p *Pass) Store(ctx context.Context, decision supervision.Decision) (reconc
 		p.watch(time.Now())
 		p.Look(decision.LookAfter, p.instance.scope)
 	}
-	if len(decision.Steps) > 0 || p.Unread.Present() {
+	if len(decision.Steps) > 0 || p.unvetted {
 		waits = append(waits, retryInterval)
 	}
 	if p.Refusal.Present() {
@@ -76,7 +76,16 @@ func (p *Pass) abandonIn() time.Duration {
 	if p.Object.DeletionTimestamp == nil || (p.Pod != nil && p.Pod.Terminating) || (p.namespace.DeletionTimestamp == nil && p.route.server != nil) {
 		return 0
 	}
-	return cmp.Or(time.Until(p.Object.DeletionTimestamp.Add(abandonAfter)), -1)
+	since, patience := p.Object.DeletionTimestamp.Time, abandonAfter
+	for _, e := range p.Entries {
+		if e.Left.After(since) {
+			since = e.Left // The pod may have taken long to stop.
+		}
+	}
+	if !p.Hold.Present() && !p.Failure.Present() {
+		patience += supervision.LongestLinger
+	}
+	return cmp.Or(time.Until(since.Add(patience)), -1)
 }
 
 func (p *Pass) finalize(ctx context.Context, left []v1alpha1.SupervisedEntry) error {

@@ -54,7 +54,12 @@ type Supervisor struct {
 	instances map[types.NamespacedName]*instance
 	catalogs  map[Scope]*catalog
 	// busy has the IPs whose marks are being decided or written.
-	busy map[netip.Addr]bool
+	busy map[claim]bool
+}
+
+type claim struct {
+	Scope
+	ip netip.Addr
 }
 
 type instance struct {
@@ -71,7 +76,7 @@ type instance struct {
 
 // New returns a supervisor that knows nothing yet.
 func New(config Config) *Supervisor {
-	s := &Supervisor{Config: config, verdicts: utilcache.NewExpiring(), busy: map[netip.Addr]bool{}}
+	s := &Supervisor{Config: config, verdicts: utilcache.NewExpiring(), busy: map[claim]bool{}}
 	s.Reset()
 	return s
 }
@@ -125,21 +130,24 @@ func (s *Supervisor) Scopes(server string) (scopes []Scope) {
 
 // Claim returns nil while another reconcile works at one of the entries' IPs. Without it, a pod that has left an
 // address could decide to show it, and do so just after the next pod has hidden it.
-func (s *Supervisor) Claim(entries []v1alpha1.SupervisedEntry) (release func()) {
-	ips := ipsOf(entries)
+func (s *Supervisor) Claim(object *v1alpha1.SupervisedInstance) (release func()) {
+	return s.claim(scopeOf(object), ipsOf(object.Status.Entries)...)
+}
+
+func (s *Supervisor) claim(scope Scope, ips ...netip.Addr) (release func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if slices.ContainsFunc(ips, func(ip netip.Addr) bool { return s.busy[ip] }) {
+	if slices.ContainsFunc(ips, func(ip netip.Addr) bool { return s.busy[claim{scope, ip}] }) {
 		return nil
 	}
 	for _, ip := range ips {
-		s.busy[ip] = true
+		s.busy[claim{scope, ip}] = true
 	}
 	return func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		for _, ip := range ips {
-			delete(s.busy, ip)
+			delete(s.busy, claim{scope, ip})
 		}
 	}
 }

@@ -21,7 +21,7 @@ const maxSwept = 16
 // a mark only once something has registered under it.
 func (s *Supervisor) sweep(ctx context.Context, scope Scope, route route, v view) error {
 	for _, seen := range s.suspects(scope, v) {
-		release := s.Claim([]v1alpha1.SupervisedEntry{{IP: seen.IP}})
+		release := s.claim(scope, seen.Addr())
 		if release == nil {
 			continue
 		}

@@ -16,11 +16,14 @@ const (
 	// approvalLife lets the pods of one rollout share a verdict. A refusal is checked again sooner, to notice its fix.
 	approvalLife = time.Minute
 	refusalLife  = 10 * time.Second
+	// failureLife keeps each waiting pod from asking a failing server for itself.
+	failureLife = 3 * time.Second
 )
 
 type verdict struct {
 	refusal lifecycle.Cause
 	support nacos.MarkSupport
+	err     error
 }
 
 var noMarks = lifecycle.Because(v1alpha1.ReasonMarksUnsupported,
@@ -28,8 +31,8 @@ var noMarks = lifecycle.Because(v1alpha1.ReasonMarksUnsupported,
 
 // Vet returns why no mark may be written in a service, or no cause. An error means that Nacos did not say.
 func (s *Supervisor) Vet(ctx context.Context, connection *server.Connection, service nacos.Service) (lifecycle.Cause, error) {
-	client, settings := connection.Client(), connection.Settings()
-	namespace, err := s.verdictOn(settings, nacos.Service{Namespace: service.Namespace}, func() (verdict, error) {
+	client := connection.Client()
+	namespace, err := s.verdictOn(connection, nacos.Service{Namespace: service.Namespace}, func() (verdict, error) {
 		support, err := client.MarkSupport(ctx)
 		if err == nil && support != nacos.NoMarks {
 			_, err = client.Catalog(ctx, service.Namespace)
@@ -42,7 +45,7 @@ func (s *Supervisor) Vet(ctx context.Context, connection *server.Connection, ser
 	if err != nil || namespace.refusal.Present() {
 		return namespace.refusal, err
 	}
-	own, err := s.verdictOn(settings, service, func() (verdict, error) {
+	own, err := s.verdictOn(connection, service, func() (verdict, error) {
 		if err := client.MayWrite(ctx, service); err != nil || namespace.support != nacos.MarksEraseSettings {
 			return verdict{}, err
 		}
@@ -57,13 +60,13 @@ func (s *Supervisor) Vet(ctx context.Context, connection *server.Connection, ser
 }
 
 // verdictOn asks Nacos only if there is no recent answer.
-func (s *Supervisor) verdictOn(settings server.Settings, service nacos.Service, ask func() (verdict, error)) (verdict, error) {
+func (s *Supervisor) verdictOn(connection *server.Connection, service nacos.Service, ask func() (verdict, error)) (verdict, error) {
 	key := struct {
 		server.Settings
 		nacos.Service
-	}{settings, service}
+	}{connection.Settings(), service}
 	if known, found := s.verdicts.Get(key); found {
-		return known.(verdict), nil
+		return known.(verdict), known.(verdict).err
 	}
 	fresh, err := ask()
 	if errors.Is(err, registrar.ErrUnauthorized) && !errors.Is(err, nacos.ErrNotNacos) {
@@ -71,7 +74,10 @@ func (s *Supervisor) verdictOn(settings server.Settings, service nacos.Service, 
 			"Nothing is marked, because Supervise needs a login that may read and write the whole Nacos namespace %s: %s.", service.Namespace, registrar.Cause(err))}, nil
 	}
 	switch {
+	case errors.Is(err, registrar.ErrCanceled):
 	case err != nil:
+		connection.Recheck()
+		s.verdicts.Set(key, verdict{err: err}, failureLife)
 	case fresh.refusal.Present():
 		s.verdicts.Set(key, fresh, refusalLife)
 	default:
