@@ -111,6 +111,35 @@ func TestAMemberThatFails(t *testing.T) {
 	}
 }
 
+func TestMembersAreProbedWhileANewPasswordIsRefused(t *testing.T) {
+	tell(t, "", func(s *story) {
+		s.logIn("nacos", "old")
+		s.setMembers("a", "b", "c")
+		s.addPolicy("shop", modelService.Name, keepingServing)
+		s.addPods(30)
+		s.pass(20 * time.Second)
+		secret := &corev1.Secret{}
+		secret.Name = "login"
+		change(s, secret, func(secret *corev1.Secret) { secret.Data[v1alpha1.SecretKeyPassword] = []byte("new") })
+		s.pass(time.Minute)
+
+		starting := nacostest.New()
+		defer starting.Close()
+		starting.SetStarting(true)
+		s.hosts.Set("b", starting.Transport())
+		s.pass(2 * time.Second)
+		starting.ClearRequests()
+		s.nacos.ClearRequests()
+		s.pass(time.Minute)
+		if beats, logins := len(starting.Requests(nacos.OpHeartbeat)), len(s.nacos.Requests(nacos.OpLogin)); beats > 0 || logins > 30 {
+			s.t.Errorf("the member got %d heartbeats, and Nacos %d logins", beats, logins)
+		}
+		if members := s.server().Status.Members; members[1].Healthy || !members[0].Healthy {
+			s.t.Errorf("the members are %+v", members)
+		}
+	}, nacostest.WithUser("nacos", "old"))
+}
+
 func TestEditingTheMembersIsTheSameServer(t *testing.T) {
 	for _, mode := range []v1alpha1.Mode{v1alpha1.ModeEphemeral, v1alpha1.ModePersistent} {
 		for name, apply := range map[string]func(*story, func()){

@@ -144,6 +144,10 @@ func (c *Connection) watch(ctx context.Context, probed func(changed, membersChan
 
 func (c *Connection) probe(ctx context.Context, probed func(changed, membersChanged bool)) {
 	started, client := time.Now(), c.Client()
+	if h := c.Health(); h.Probe.Reason == v1alpha1.ReasonLoginFailed && len(c.Members()) > 1 && time.Since(h.Probed) < deniedProbeInterval {
+		c.probeMembers(ctx, client, probed)
+		return
+	}
 	api, err := client.Check(ctx)
 	c.mu.Lock()
 	before, cause, members := c.health, diagnose(c.settings, err), membersOf(client)
@@ -155,6 +159,19 @@ func (c *Connection) probe(ctx context.Context, probed func(changed, membersChan
 	c.mu.Unlock()
 	if current {
 		probed(before.Probed.IsZero() || before.Probe != cause || before.API != api, membersChanged)
+	}
+}
+
+// probeMembers goes between two tries of a login that is refused.
+func (c *Connection) probeMembers(ctx context.Context, client *nacos.Client, probed func(changed, membersChanged bool)) {
+	client.CheckMembers(ctx)
+	c.mu.Lock()
+	before := c.members
+	c.members = membersOf(client)
+	changed := !slices.Equal(before, c.members)
+	c.mu.Unlock()
+	if changed && ctx.Err() == nil {
+		probed(false, true)
 	}
 }
 
@@ -171,12 +188,10 @@ func membersOf(client *nacos.Client) (members []v1alpha1.MemberStatus) {
 
 func (c *Connection) probeInterval() time.Duration {
 	switch h := c.Health(); {
-	case h.Probed.IsZero() || h.Probe.Reason == v1alpha1.ReasonServerUnreachable:
+	case h.Probed.IsZero() || h.Probe.Reason == v1alpha1.ReasonServerUnreachable || len(c.Members()) > 1:
 		return failingProbeInterval
 	case h.Probe.Present():
 		return deniedProbeInterval
-	case len(c.Members()) > 1:
-		return failingProbeInterval
 	default:
 		return healthyProbeInterval
 	}

@@ -95,6 +95,7 @@ func (c *Client) Check(ctx context.Context) (API, error) {
 
 func (c *Client) check(ctx context.Context) error {
 	if err := c.refresh(ctx); err != nil {
+		c.CheckMembers(ctx)
 		return err
 	}
 	via := route{pool: c.network.strictest(), dialect: c.dialect.Load(), session: c.session.Load()}
@@ -103,6 +104,14 @@ func (c *Client) check(ctx context.Context) error {
 	}
 	c.network.approve(via.pool)
 	return nil
+}
+
+// CheckMembers brings [Client.Members] up to date with the login that the leases use, and never logs in. It is for
+// the time in which Check fails on new credentials, and heartbeats must still keep away from a member that is down.
+func (c *Client) CheckMembers(ctx context.Context) {
+	if current := c.session.Load(); current != nil && !current.expired() && len(c.members.all()) > 1 {
+		_ = c.probe(ctx, route{pool: c.network.current.Load(), dialect: c.dialect.Load(), session: current}) // Members has the results.
+	}
 }
 
 // SetCredentials changes the credentials, and sends nothing itself. Leases keep the old ones until

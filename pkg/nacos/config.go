@@ -97,10 +97,15 @@ func parseURLs(raw string) (bases []url.URL, err error) {
 	}
 	scheme := "http"
 	raw = strings.ReplaceAll(raw, ";", ",") // Nacos's Java client takes both.
-	for each := range strings.SplitSeq(strings.TrimSuffix(strings.TrimSpace(raw), ","), ",") {
+	typed := strings.Split(strings.TrimSuffix(strings.TrimSpace(raw), ","), ",")
+	for _, each := range typed {
 		base, err := parseURL(strings.TrimSpace(each), scheme)
 		if err != nil {
 			return nil, err
+		}
+		// A list is an app's server-addr, whose default port is Nacos's own. A single address keeps that of its scheme.
+		if len(typed) > 1 && base.Port() == "" && !strings.Contains(each, "://") {
+			base.Host += ":8848"
 		}
 		if len(bases) > 0 && base.Scheme != scheme {
 			return nil, registrar.Errorf(registrar.ErrInvalid, "the Nacos URL must not list both http and https addresses")

@@ -27,6 +27,7 @@ var goodURLs = map[string]string{
 	"[FD00:0::1]:08848":         "http://[fd00::1]:8848/nacos",
 	"a:8848, b:8848":            "http://a:8848/nacos,http://b:8848/nacos",
 	" b:8848 ; a:8848, b:8848,": "http://a:8848/nacos,http://b:8848/nacos",
+	"a, b:80, http://c":         "http://a:8848/nacos,http://b:80/nacos,http://c/nacos",
 	"nacos:8848/.":              "http://nacos:8848/.",
 }
 
