@@ -83,8 +83,22 @@ func checkRegex(regex string) error {
 	} else if err != nil {
 		return err
 	}
-	program, err := syntax.Compile(parsed.Simplify())
-	return need(err == nil && len(program.Inst) <= maxRegexSteps, "regex is too complex: use + or * in place of a large count")
+	return need(steps(parsed) <= maxRegexSteps, "regex is too complex: use + or * in place of a large count")
+}
+
+// steps is about the length of an expression's program. Compiling one to find out can take 80 MiB.
+func steps(parsed *syntax.Regexp) int {
+	total := 1
+	if parsed.Op == syntax.OpLiteral {
+		total = len(parsed.Rune)
+	}
+	for _, part := range parsed.Sub {
+		total += steps(part)
+	}
+	if parsed.Op == syntax.OpRepeat {
+		total *= max(parsed.Min, parsed.Max, 1) // The parser keeps the product of nested counts to 1,000.
+	}
+	return total
 }
 
 func checkBackend(backend *registryv1.GammaBackend, namespace string) error {

@@ -115,9 +115,11 @@ func TestRegularExpressions(t *testing.T) {
 		`/(a)\1`:                        "RE2's syntax",
 		`/a{1001}`:                      "invalid repeat count",
 		`/a{1000}`:                      "too complex",
-		`/\pL+`:                         `no \p`,
-		`/\\\x{100}`:                    `no \p`,
-		"/é":                            "ASCII",
+		"(" + strings.Repeat("()", 122) + "){0,1000}": "too complex",
+		strings.Repeat("()", 128):                     "",
+		`/\pL+`:                                       `no \p`,
+		`/\\\x{100}`:                                  `no \p`,
+		"/é":                                          "ASCII",
 	} {
 		f := newFacts()
 		policy := f.add(t, "shop", "a", "orders", toItself)

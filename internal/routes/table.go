@@ -33,7 +33,12 @@ type Reading struct {
 	// digest names the last text, and verdict is what Decode said of it.
 	digest  [sha256.Size]byte
 	verdict lifecycle.Cause
+	// absentSince is when a run of reads that found no document began.
+	absentSince time.Time
 }
+
+// restorePatience is the time that a cluster gets to write its document again, after Nacos has lost it.
+const restorePatience = 15 * time.Second
 
 // Stale reports whether the last read failed, so that an older copy or none is served.
 func (r Reading) Stale() bool {
@@ -42,7 +47,14 @@ func (r Reading) Stale() bool {
 
 // after returns the reading that follows from the result of [nacos.Client.ReadConfiguration].
 func (r Reading) after(origin, text string, err error, now time.Time) Reading {
+	absent := err == nil && text == ""
+	if r.absentSince = cmp.Or(r.absentSince, now); !absent {
+		r.absentSince = time.Time{}
+	}
 	switch {
+	case absent && len(r.Projections) > 0 && now.Sub(r.absentSince) < restorePatience:
+		r.Cause = lifecycle.Because(v1alpha1.PeerAbsent, "Nacos no longer has the document. Its routes are served for a moment more, in case Nacos has only lost it.")
+		return r
 	case errors.Is(err, nacos.ErrConfigurationTooLarge):
 		r.fetched, r.Cause = true, lifecycle.Because(v1alpha1.PeerTooLarge,
 			"The document is larger than %d KiB. Check that nothing but its cluster's controller writes to it.", nacos.MaxConfigurationBytes>>10)

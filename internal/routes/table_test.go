@@ -82,3 +82,16 @@ func TestABadReadLeavesTheLastGoodCopy(t *testing.T) {
 		})
 	}
 }
+
+func TestALostDocumentIsServedUntilItsClusterCouldHaveRestoredIt(t *testing.T) {
+	var table Table
+	table.Expect(west)
+	now := noon
+	for _, read := range []struct {
+		text, want string
+	}{{stored, "west@12"}, {"", "west@12"}, {"", "west@12"}, {stored, "west@12"}, {"", "west@12"}, {"", "west@12"}, {"", ""}} {
+		now = now.Add(10 * time.Second)
+		table.Record(west, read.text, nil, now)
+		wantListing(t, &table, read.want)
+	}
+}

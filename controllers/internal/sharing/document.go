@@ -65,8 +65,8 @@ func (p *Publisher) publish(ctx context.Context, object *v1alpha1.NacosServer, n
 }
 
 // vacate removes the document from a place that no server uses any more, or returns why it could not.
-func (p *Publisher) vacate(ctx context.Context, sharing servers, next *pass) lifecycle.Cause {
-	if own := sharing[next.held.Name]; next.held.namespace == "" || (own != nil && own.Spec.Routes.Namespace == next.held.namespace) {
+func (p *Publisher) vacate(ctx context.Context, sharing servers, name string, next *pass) lifecycle.Cause {
+	if own := sharing[name]; next.held.namespace == "" || (own != nil && own.Spec.Routes.Namespace == next.held.namespace) {
 		return lifecycle.Cause{}
 	}
 	if sharing.at(next.held) == "" {
@@ -86,7 +86,7 @@ func (p *Publisher) vacate(ctx context.Context, sharing servers, next *pass) lif
 func (p *Publisher) forget(ctx context.Context, sharing servers, name string) reconcile.Result {
 	metrics.RoutesPublished.DeleteLabelValues(name)
 	last := p.lastPass(name)
-	if failure := p.vacate(ctx, sharing, &last); failure.Present() {
+	if failure := p.vacate(ctx, sharing, name, &last); failure.Present() {
 		if time.Since(last.at) < abandonAfter {
 			return reconcile.Result{RequeueAfter: pollInterval}
 		}

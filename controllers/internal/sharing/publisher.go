@@ -69,7 +69,7 @@ func (p *Publisher) Reconcile(ctx context.Context, req reconcile.Request) (recon
 	}
 
 	next := p.begin(object)
-	next.failure = p.vacate(ctx, sharing, next)
+	next.failure = p.vacate(ctx, sharing, req.Name, next)
 	if sharing[req.Name] != nil {
 		if next.outcomes, err = p.plan(ctx, sharing, req.Name); err != nil {
 			return reconcile.Result{}, err

@@ -54,7 +54,7 @@ func listServers(ctx context.Context, cache client.Reader) (servers, error) {
 // at returns the name of the server that has a place, or "".
 func (s servers) at(wanted place) string {
 	for name, object := range s {
-		if held := placeOf(object, object.Spec.Routes.Namespace); held.URL != "" && held.URL == wanted.URL && held.namespace == wanted.namespace {
+		if held := placeOf(object, object.Spec.Routes.Namespace); held.URL != "" && server.ShareMember(held.URL, wanted.URL) && held.namespace == wanted.namespace {
 			return name
 		}
 	}

@@ -255,7 +255,7 @@ func TestWithRoutesOffNothingIsSent(t *testing.T) {
 
 func TestTwoServersDoNotOverwriteOneDocument(t *testing.T) {
 	inRig(t, func(t *testing.T, r *rig) {
-		twin := r.Server(r.nacos.URL+"/", func(s *v1alpha1.NacosServer) { s.Name, s.Spec.Routes = "twin", r.server.Spec.Routes })
+		twin := r.Server(r.nacos.URL+"/, http://other.invalid:8848", func(s *v1alpha1.NacosServer) { s.Name, s.Spec.Routes = "twin", r.server.Spec.Routes })
 		r.run(r.Reader, twin)
 		r.run(r.Publisher, twin)
 		r.Delete(twin)
