@@ -22,7 +22,7 @@ func forget(server Server) [3]int {
 
 func TestTheFirstRequestCreatesEveryCounterOfItsServer(t *testing.T) {
 	Server("new").Request(nacos.OpProbe, time.Millisecond, nil)
-	if got, want := forget("new"), [3]int{8 * 5, 4, 1}; got != want {
+	if got, want := forget("new"), [3]int{9 * 5, 4, 1}; got != want {
 		t.Errorf("series of requests, lease ends and orphans: got %v, want %v", got, want)
 	}
 }

@@ -164,7 +164,7 @@ func (s target) through(t *testing.T, tap *registrartest.Tap) string {
 
 func classify(r *http.Request) registrartest.Step {
 	switch query := r.URL.Query(); {
-	case strings.Contains(r.URL.Path, "/auth/"), query.Get("serviceName") == nacos.ProbeService:
+	case strings.Contains(r.URL.Path, "/auth/"), strings.HasSuffix(r.URL.Path, "/readiness"), query.Get("serviceName") == nacos.ProbeService:
 		return registrartest.Other
 	case r.Method == http.MethodDelete:
 		return registrartest.Deregister
