@@ -214,6 +214,33 @@ func TestPodsThatShareAnAddress(t *testing.T) {
 			s.t.Error("the gate is closed")
 		}
 	})
+	tell(t, "go on rolling out after an operator has edited their entry", func(s *story) {
+		s.share()
+		s.addPods(2)
+		s.pass(10 * time.Second)
+		s.nacos.Edit(modelService, balancerIPs[0], testenv.Port, func(i *nacostest.Instance) { i.Weight = 7 })
+		next := s.addPod("shop", "next", podIPs[2])
+		s.pass(time.Minute)
+		s.served(1, next)()
+	})
+	tell(t, "hand it to the pods that the Service selects next", func(s *story) {
+		service, _ := s.share()
+		s.addPod("shop", "blue", podIPs[0], func(pod *corev1.Pod) { pod.Labels["colour"] = "blue" })
+		s.pass(10 * time.Second)
+		change(s, service, func(service *corev1.Service) { service.Spec.Selector = map[string]string{"colour": "green"} })
+		s.pass(time.Second)
+		green := s.addPod("shop", "green", podIPs[1], func(pod *corev1.Pod) { pod.Labels["colour"] = "green" })
+		s.pass(10 * time.Second)
+		s.served(1, green)()
+		s.wantRequests(nacos.OpDeregister, 0)
+	})
+	tell(t, "can replace an app that registers that address itself", func(s *story) {
+		s.nacos.Add(nacostest.Instance{Service: modelService, IP: balancerIPs[0], Port: testenv.Port, Weight: 1})
+		s.addPods(1)
+		_, policy := s.share(func(p *v1alpha1.RegistrationPolicy) { p.Spec.SelfRegistration = v1alpha1.SelfRegistrationReplace })
+		s.pass(5 * time.Second)
+		s.wantCondition(policy, v1alpha1.ConditionTargetVerified, "True/TargetSeen")
+	})
 	tell(t, "rest together, until Nacos has forgotten that it was offline", func(s *story) {
 		s.nacos.Add(nacostest.Instance{Service: modelService, IP: balancerIPs[0], Port: testenv.Port, Weight: 1})
 		s.nacos.SetOffline(modelService, balancerIPs[0], testenv.Port, true)

@@ -110,7 +110,7 @@ func newController(w world, options Options) *controller {
 		Fresh: w.lock.Fresh, Wake: func(instance key) { c.supervised.add(request(instance)) }, Look: c.catalogs.addAfter,
 	})
 	c.targets = preflight.NewChecker(preflight.Config{
-		Cache: w.client, Policies: c.policies, Servers: c.servers, Keeper: c.keeper, Vet: c.supervisor.Vet, OnChange: c.targetChecked,
+		Cache: w.client, Policies: c.policies, Servers: c.servers, Keeper: c.keeper, Services: c.services, Vet: c.supervisor.Vet, OnChange: c.targetChecked,
 	})
 	return c
 }

@@ -5,7 +5,6 @@ package audit
 import (
 	"context"
 	"errors"
-	"net/netip"
 	"sync"
 	"time"
 
@@ -233,10 +232,4 @@ func byAddress(entries []nacos.Entry) map[lease.Location][]nacos.Entry {
 		}
 	}
 	return shown
-}
-
-// Address is [lease.LocationOf] for addresses without brackets.
-func Address(entry nacos.Entry) (netip.AddrPort, bool) {
-	at, ok := lease.LocationOf(entry)
-	return at.Address, ok && !at.Bracketed
 }

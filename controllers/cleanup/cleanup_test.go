@@ -65,6 +65,9 @@ func TestASecondAttemptRemovesWhatTheFirstCouldNot(t *testing.T) {
 	service := nacos.Service{Namespace: "public", Group: "DEFAULT_GROUP", Name: "orders", Cluster: "DEFAULT"}
 	simulator.Add(nacostest.Instance{Service: service, IP: "127.0.1.1", Port: testenv.Port, Persistent: true})
 	simulator.SetOffline(service, "127.0.1.1", testenv.Port, true)
+	for _, orphan := range []string{"::1", "[::1]"} {
+		simulator.Add(nacostest.Instance{Service: service, IP: orphan, Port: testenv.Port, Persistent: true, Metadata: map[string]string{nacos.InstallationKey: "test"}})
+	}
 
 	registration := testenv.NewRegistration(testenv.NewPod("shop", "a"), "default", service.Name)
 	target := &registration.Spec.Nacos

@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
-	"nacos-registrar.dev/nacos-registrar/controllers/audit"
 	"nacos-registrar.dev/nacos-registrar/controllers/lease"
 	"nacos-registrar.dev/nacos-registrar/controllers/ledger"
 	"nacos-registrar.dev/nacos-registrar/controllers/server"
@@ -84,18 +82,18 @@ func check(ctx context.Context, pool *server.Pool, id server.ID) error {
 // withdrawService takes the suspects, which may never have been sent, only where no list can ever
 // tell. Another's entry may be at such an address, so a list that merely failed is left to the next attempt.
 func (j *Job) withdrawService(ctx context.Context, client *nacos.Client, service server.Service, stored, suspects []*lease.Entry) error {
-	entries := map[netip.AddrPort]*lease.Entry{}
+	entries := map[lease.Location]*lease.Entry{}
 	shown, listErr := client.List(ctx, service.Service)
 	for _, entry := range shown {
-		if address, ok := audit.Address(entry); ok && entry.Metadata[nacos.InstallationKey] == j.InstallationID {
-			entries[address] = &lease.Entry{Service: service, Address: address, Persistent: !entry.Ephemeral}
+		if at, ok := lease.LocationOf(entry); ok && entry.Metadata[nacos.InstallationKey] == j.InstallationID {
+			entries[at] = &lease.Entry{Service: service, Address: at.Address, Bracketed: at.Bracketed, Persistent: !entry.Ephemeral}
 		}
 	}
 	if errors.Is(listErr, registrar.ErrUnauthorized) {
 		stored = slices.Concat(suspects, stored)
 	}
 	for _, entry := range stored {
-		entries[entry.Address] = entry
+		entries[entry.Location()] = entry
 	}
 	return errors.Join(listErr, each(slices.Collect(maps.Values(entries)), func(entry *lease.Entry) error {
 		return entry.Withdraw(ctx, client, nil)

@@ -43,8 +43,12 @@ func (k *Keeper) describeHeld(r *record) lifecycle.Held {
 		held.Sight = lifecycle.Hidden
 	}
 	if s := k.slotOf(entry); entry.Shared() {
-		if held.Heir = k.hasHeir(s, r); wanted != nil {
+		// A new selector wakes the old pods and the new at once, so an heir may not be known yet.
+		if held.Heir = k.hasHeir(s, r) || (r.plan.Why.Reason == v1alpha1.ReasonServiceMismatch && !s.othersStay(r)); wanted != nil {
 			held.Conflict = s.conflict(r, wanted.on(entry.Service.Server))
+		}
+		if held.Sight == lifecycle.Hidden && s.othersServe(r) {
+			held.Sight = lifecycle.Callable
 		}
 		if held.Heir || held.Conflict.Present() {
 			s.waiters.add(r.key)

@@ -58,6 +58,17 @@ func (s *slot) othersStay(r *record) bool {
 	return false
 }
 
+// othersServe reports whether pods with open gates have the entry. An edit of it is then an operator's decision
+// about all of them, and no leftover: resting would not undo it, and would stop every rollout.
+func (s *slot) othersServe(r *record) bool {
+	for sharer := range s.sharers(r, r.held) {
+		if sharer.owesDeregistration() && sharer.decision.Pod.Leased && sharer.plan.Goal == lifecycle.List {
+			return true
+		}
+	}
+	return false
+}
+
 // conflict says why a record may not register a shared entry now.
 func (s *slot) conflict(r *record, entry *Entry) lifecycle.Cause {
 	if entry.Shared() && time.Now().Before(s.hiddenUntil) {

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
@@ -48,7 +49,7 @@ func (t *Target) VerifiedCondition(generation int64) metav1.Condition {
 
 // Verify compares the ready pods that register themselves with a list of the target. t.Verified must be
 // the last verdict on this generation of the policy, if there is one. unlisted is why there is no list.
-func (t *Target) Verify(spec *v1alpha1.RegistrationPolicySpec, selfRegistered []*pods.Pod, entries []nacos.Entry, unlisted string) {
+func (t *Target) Verify(spec *v1alpha1.RegistrationPolicySpec, service *corev1.Service, selfRegistered []*pods.Pod, entries []nacos.Entry, unlisted string) {
 	shown := map[netip.AddrPort]nacos.Entry{}
 	for _, entry := range entries {
 		if ip, _ := nacos.ParseIP(entry.IP); ip.IsValid() && entry.Metadata[nacos.InstallationKey] == "" {
@@ -59,8 +60,8 @@ func (t *Target) Verify(spec *v1alpha1.RegistrationPolicySpec, selfRegistered []
 	var unseen *pods.Pod
 	for _, pod := range selfRegistered {
 		address, _ := Address(spec.Template.Endpoint, pod)
-		if listed, _ := ListedAddress(spec.Template.Endpoint, pod, nil); shown[listed].IP != "" {
-			address = listed // The app has been told its node's address, or its annotation's.
+		if listed, _ := ListedAddress(spec.Template.Endpoint, pod, service); shown[listed].IP != "" {
+			address = listed // The app has been told the address of its node, its Service or its annotation.
 		}
 		if entry, found := shown[address]; found {
 			seen, t.Differs = true, cmp.Or(t.Differs, differences(spec, pod, entry))

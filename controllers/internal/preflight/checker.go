@@ -4,11 +4,13 @@ package preflight
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -17,6 +19,7 @@ import (
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/controllers/internal/kube"
+	"nacos-registrar.dev/nacos-registrar/controllers/internal/services"
 	"nacos-registrar.dev/nacos-registrar/controllers/lease"
 	"nacos-registrar.dev/nacos-registrar/controllers/pods"
 	"nacos-registrar.dev/nacos-registrar/controllers/policy"
@@ -40,6 +43,7 @@ type Config struct {
 	Policies *policy.Index
 	Servers  *server.Pool
 	Keeper   *lease.Keeper
+	Services *services.Cache
 	// Vet returns why a service cannot be supervised.
 	Vet func(context.Context, *server.Connection, nacos.Service) (lifecycle.Cause, error)
 	// OnChange is called when a policy's findings have changed. urgent is true for a new generation, or a new verdict.
@@ -139,10 +143,27 @@ func (c *Checker) check(ctx context.Context, object *v1alpha1.RegistrationPolicy
 			"Another Kubernetes namespace also publishes pods into service %q, so callers reach both. Give each its own spec.template.nacos.namespace or group.", route.service.Name)
 	}
 	if object.Spec.SelfRegistration == v1alpha1.SelfRegistrationReplace {
+		service, err := c.serviceOf(ctx, object)
+		if err != nil {
+			return nil, err
+		}
 		target.Verified = lastVerdict(object, before)
-		target.Verify(&object.Spec, selfRegistered, entries, unlisted)
+		target.Verify(&object.Spec, service, selfRegistered, entries, unlisted)
 	}
 	return target, nil
+}
+
+// serviceOf returns the Service that the template names, or nil.
+func (c *Checker) serviceOf(ctx context.Context, object *v1alpha1.RegistrationPolicy) (*corev1.Service, error) {
+	name := object.Spec.Template.Endpoint.Service
+	if name == "" {
+		return nil, nil
+	}
+	service, read, err := c.Services.Get(ctx, types.NamespacedName{Namespace: object.Namespace, Name: name})
+	if !read && c.Services.Loading() {
+		return nil, errors.New("the Services are still being read")
+	}
+	return service, err
 }
 
 func lastVerdict(object *v1alpha1.RegistrationPolicy, before *lifecycle.Target) lifecycle.Cause {
