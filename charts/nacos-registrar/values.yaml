@@ -43,6 +43,10 @@ resources:
     memory: 512Mi
 # debug, info or error.
 logLevel: info
+healthPort: 8081
+# Runs the controller in the node's network, for a cluster whose API server cannot reach pod IPs.
+# Each replica then needs a node of its own, on which all of the controller's ports are free.
+hostNetwork: false
 extraArgs: []
 
 # These reach the controller's pods and those of the chart's jobs.
@@ -71,16 +75,19 @@ webhook:
     # Empty makes a private CA for the purpose.
     issuerRef: {}
 
+jobs:
+  # Lets Istio or Linkerd add a sidecar to the two jobs. A job with a classic sidecar never ends.
+  meshInjection: false
 crds:
   # Runs a job that applies this version's CRDs before each install and upgrade.
   upgrade: true
 cleanup:
-  # Runs a job before an uninstall that withdraws entries, releases gates and strips finalizers.
+  # Runs a job before an uninstall that deregisters pods, opens gates and removes finalizers.
   enabled: true
   # Makes that job act whenever it runs, not only during a Helm uninstall. Set it only to clean up by hand.
   force: false
 rbac:
-  # Lets the view role read the three kinds, and the edit role write policies and registrations.
+  # Lets the view role read all four kinds, and the edit role write policies and registrations.
   aggregate: true
 
 metrics:

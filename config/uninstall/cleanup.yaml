@@ -146,12 +146,17 @@ metadata:
     app.kubernetes.io/instance: "nacos-registrar"
 spec:
   backoffLimit: 2
+  # Applied as a plain manifest, a job that stayed would refuse the image of the next upgrade.
+  ttlSecondsAfterFinished: 3600
   template:
     metadata:
       labels:
         app.kubernetes.io/component: cleanup
         app.kubernetes.io/instance: nacos-registrar
         app.kubernetes.io/name: nacos-registrar
+        sidecar.istio.io/inject: "false"
+      annotations:
+        linkerd.io/inject: disabled
     spec:
       restartPolicy: Never
       serviceAccountName: nacos-registrar-cleanup

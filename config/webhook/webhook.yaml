@@ -27,6 +27,9 @@ metadata:
   labels:
     app.kubernetes.io/name: nacos-registrar
     app.kubernetes.io/instance: "nacos-registrar"
+  annotations:
+    # Otherwise AKS adds to the namespaceSelector, and the next upgrade by Helm 4 fails on a conflict.
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: pods.nacos-registrar.dev
     admissionReviewVersions: [v1]

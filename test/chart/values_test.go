@@ -52,6 +52,46 @@ func TestBadValuesAreRefusedByName(t *testing.T) {
 	}
 }
 
+func TestWhatManagedPlatformsNeed(t *testing.T) {
+	objects := render(t, `{priorityClassName: system-cluster-critical, hostNetwork: true, podAnnotations: {linkerd.io/inject: enabled}}`)
+	controller := find[appsv1.Deployment](t, objects, "Deployment", release).Spec
+	quota := find[corev1.ResourceQuota](t, objects, "ResourceQuota", release+"-priority").Spec
+	for platform, ok := range map[string]bool{
+		"AKS": objects.ofKind("MutatingWebhookConfiguration")[0].GetAnnotations()["admissions.enforcer/disabled"] == "true",
+		"GKE": slices.Equal(quota.ScopeSelector.MatchExpressions[0].Values, []string{controller.Template.Spec.PriorityClassName}),
+		"EKS": controller.Template.Spec.HostNetwork && controller.Template.Spec.DNSPolicy == corev1.DNSClusterFirstWithHostNet &&
+			controller.Strategy.RollingUpdate.MaxSurge.IntValue() == 0,
+		"Linkerd": controller.Template.Annotations["linkerd.io/inject"] == "enabled",
+	} {
+		if !ok {
+			t.Errorf("the chart does not suit %s", platform)
+		}
+	}
+	for _, name := range []string{"-cleanup", "-install-crds"} {
+		job := find[batchv1.Job](t, objects, "Job", release+name).Spec.Template
+		if job.Labels["sidecar.istio.io/inject"] != "false" || job.Annotations["linkerd.io/inject"] != "disabled" || job.Spec.PriorityClassName != "" {
+			t.Errorf("job %s would get a sidecar, or wait for the quota: %+v", name, job)
+		}
+	}
+	job := find[batchv1.Job](t, render(t, `{jobs: {meshInjection: true}, priorityClassName: high}`), "Job", release+"-cleanup").Spec.Template
+	if job.Labels["sidecar.istio.io/inject"] != "" || len(job.Annotations) > 0 || job.Spec.PriorityClassName != "high" {
+		t.Errorf("want a sidecar allowed and the class kept: %+v", job)
+	}
+}
+
+func TestTheValuesInTheGitOpsRecipesRender(t *testing.T) {
+	for file, path := range map[string][]string{"argocd/application.yaml": {"spec", "source", "helm", "valuesObject"}, "flux/release.yaml": {"spec", "values"}} {
+		text, err := os.ReadFile(filepath.Join(testenv.Root(), "examples", "gitops", file))
+		check(t, err)
+		recipe := parse(t, string(text))
+		values, _, err := unstructured.NestedMap(recipe[len(recipe)-1].Object, path...)
+		check(t, err)
+		encoded, err := json.Marshal(values)
+		check(t, err)
+		find[v1alpha1.NacosServer](t, render(t, string(encoded)), "NacosServer", "default")
+	}
+}
+
 func TestEmptyRoutesTurnSharingOn(t *testing.T) {
 	for values, want := range map[string]bool{`nacos: {url: nacos}`: false, `nacos: {url: nacos, routes: {}}`: true} {
 		if got := find[v1alpha1.NacosServer](t, render(t, values), "NacosServer", "default").Spec.Routes; (got != nil) != want {

@@ -23,12 +23,22 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | trunc 63 | trimAll "-_." }}
 {{- end }}
 
-{{/* The metadata of a pod. Takes root and component. */}}
+{{/* helm upgrade --reuse-values gives no default to a value that the earlier chart lacked. */}}
+{{- define "nacos-registrar.healthPort" -}}
+{{ .Values.healthPort | default 8081 }}
+{{- end }}
+
+{{/* The metadata of a pod. Takes root, component, and noMesh to keep sidecars out. */}}
 {{- define "nacos-registrar.podMetadata" -}}
 {{- $own := include "nacos-registrar.selectorLabels" .root | fromYaml -}}
+{{- $annotations := dict -}}
+{{- if .noMesh -}}
+{{- $_ := set $own "sidecar.istio.io/inject" "false" -}}
+{{- $_ := set $annotations "linkerd.io/inject" "disabled" -}}
+{{- end -}}
 labels:
   {{- merge (dict "app.kubernetes.io/component" .component) $own .root.Values.podLabels | toYaml | nindent 2 }}
-{{- with .root.Values.podAnnotations }}
+{{- with merge $annotations .root.Values.podAnnotations }}
 annotations:
   {{- toYaml . | nindent 2 }}
 {{- end }}
@@ -42,7 +52,7 @@ securityContext:
     type: RuntimeDefault
 nodeSelector:
   {{- merge (dict "kubernetes.io/os" "linux") .Values.nodeSelector | toYaml | nindent 2 }}
-{{- range $field := list "imagePullSecrets" "priorityClassName" "tolerations" "affinity" }}
+{{- range $field := list "imagePullSecrets" "tolerations" "affinity" }}
 {{- with get $.Values $field }}
 {{ dict $field . | toYaml }}
 {{- end }}

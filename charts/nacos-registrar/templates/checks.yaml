@@ -7,12 +7,12 @@
 {{- fail "watch.enabled needs exactly one of watch.tls.secretName, for mutual TLS, and watch.insecure=true" }}
 {{- end }}
 
-{{- $ports := list 8081 (int .Values.metrics.port) }}
+{{- $ports := list (int (include "nacos-registrar.healthPort" .)) (int .Values.metrics.port) }}
 {{- range list .Values.webhook .Values.watch }}
 {{- if .enabled }}
 {{- $ports = append $ports (int .port) }}
 {{- end }}
 {{- end }}
 {{- if ne (len $ports) (len (uniq $ports)) }}
-{{- fail "metrics.port, webhook.port and watch.port must differ from each other and from the probes' 8081" }}
+{{- fail "healthPort, metrics.port, webhook.port and watch.port must differ from each other" }}
 {{- end }}

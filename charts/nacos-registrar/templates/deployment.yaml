@@ -1,4 +1,5 @@
 {{- $name := include "nacos-registrar.fullname" . -}}
+{{- $healthPort := include "nacos-registrar.healthPort" . -}}
 {{- $secrets := dict -}}
 apiVersion: apps/v1
 kind: Deployment
@@ -9,11 +10,19 @@ metadata:
     {{- include "nacos-registrar.labels" . | nindent 4 }}
 spec:
   replicas: {{ .Values.replicaCount }}
+  {{- if .Values.hostNetwork }}
+  # A new replica needs the ports that an old one holds on its node.
+  strategy:
+    rollingUpdate:
+      maxSurge: 0
+      maxUnavailable: 1
+  {{- else }}
   # An old replica goes only once a new one is ready to take over its leases.
   strategy:
     rollingUpdate:
       maxSurge: 1
       maxUnavailable: 0
+  {{- end }}
   selector:
     matchLabels:
       {{- include "nacos-registrar.controllerLabels" . | nindent 6 }}
@@ -22,7 +31,14 @@ spec:
       {{- include "nacos-registrar.podMetadata" (dict "root" . "component" "controller") | nindent 6 }}
     spec:
       serviceAccountName: {{ $name }}
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       {{- include "nacos-registrar.podSpec" . | nindent 6 }}
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ quote . }}
+      {{- end }}
       topologySpreadConstraints:
         {{- with .Values.topologySpreadConstraints }}
         {{- toYaml . | nindent 8 }}
@@ -41,7 +57,7 @@ spec:
         - {{ include "nacos-registrar.container" . | indent 10 | trim }}
           args:
             - --metrics-bind-address=:{{ .Values.metrics.port }}
-            - --health-probe-bind-address=:8081
+            - --health-probe-bind-address=:{{ $healthPort }}
             - --nacos-max-concurrent-requests={{ int .Values.nacos.maxConcurrentRequests }}
             - --nacos-registrations-per-second={{ int .Values.nacos.registrationsPerSecond }}
             - --zap-log-level={{ .Values.logLevel }}
@@ -72,7 +88,7 @@ spec:
             - name: metrics
               containerPort: {{ .Values.metrics.port }}
             - name: health
-              containerPort: 8081
+              containerPort: {{ $healthPort }}
             {{- range $server := list "webhook" "watch" }}
             {{- if (get $.Values $server).enabled }}
             - name: {{ $server }}

@@ -9,8 +9,10 @@ metadata:
   name: nacos-registrar
   labels:
     {{- include "nacos-registrar.labels" . | nindent 4 }}
-  {{- if .Values.webhook.certManager.enabled }}
   annotations:
+    # Otherwise AKS adds to the namespaceSelector, and the next upgrade by Helm 4 fails on a conflict.
+    admissions.enforcer/disabled: "true"
+  {{- if .Values.webhook.certManager.enabled }}
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ $name }}-webhook
   {{- end }}
 webhooks:

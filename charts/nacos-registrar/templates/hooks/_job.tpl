@@ -1,4 +1,4 @@
-{{/* Annotations for a hook's objects. Takes the events and a weight. A failed job stays, for its log. */}}
+{{/* Annotations for a hook's objects. Takes the events and a weight. A failed job stays for an hour, for its log. */}}
 {{- define "nacos-registrar.hook" -}}
 helm.sh/hook: {{ .events }}
 helm.sh/hook-weight: {{ .weight | quote }}
@@ -52,13 +52,19 @@ metadata:
     {{- include "nacos-registrar.hook" (dict "events" .events "weight" 0) | nindent 4 }}
 spec:
   backoffLimit: 2
+  # Applied as a plain manifest, a job that stayed would refuse the image of the next upgrade.
+  ttlSecondsAfterFinished: 3600
   template:
     metadata:
-      {{- include "nacos-registrar.podMetadata" (dict "root" $root "component" .command) | nindent 6 }}
+      {{- include "nacos-registrar.podMetadata" (dict "root" $root "component" .command "noMesh" (not ($root.Values.jobs).meshInjection)) | nindent 6 }}
     spec:
       restartPolicy: Never
       serviceAccountName: {{ $name }}
       {{- include "nacos-registrar.podSpec" $root | nindent 6 }}
+      {{- /* A system class can need the chart's quota, which does not exist before an install. */}}
+      {{- if and $root.Values.priorityClassName (not (hasPrefix "system-" $root.Values.priorityClassName)) }}
+      priorityClassName: {{ quote $root.Values.priorityClassName }}
+      {{- end }}
       containers:
         - {{ include "nacos-registrar.container" $root | indent 10 | trim }}
           args:
