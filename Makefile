@@ -5,8 +5,8 @@ SHELL := bash
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS := -s -w -X nacos-registrar.dev/nacos-registrar/internal/version.Version=$(VERSION)
 
-# The last two keep heavy dependencies out of the product's go.mod.
-MODULES := . hack/mkimage test/e2e/app
+# The others keep heavy dependencies out of the product's go.mod.
+MODULES := . hack/mkimage test/e2e/app test/gitops
 
 # One set of build settings, so that the linter, the programs and the image share a build cache.
 # grpcnotrace drops gRPC's debug pages, whose templates would stop the linker from removing unused code.
@@ -39,6 +39,10 @@ image: ## Build the image archive in dist/, with no Docker.
 image-push: ## Build the image and publish it as IMG.
 	VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' hack/image push '$(IMG)'
 
+.PHONY: dist
+dist: ## Build the files of a release in dist/. IMG names its image, and RELEASE_URL where they will be.
+	VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' IMG='$(IMG)' hack/dist
+
 .PHONY: generate
 generate: ## Regenerate deep copies, CRDs, RBAC, the chart's copies of them, and the gRPC code.
 	hack/generate
@@ -57,6 +61,7 @@ test: ## Run the unit, property and envtest suites, with the race detector.
 	hack/tool envtest
 	CGO_ENABLED=1 go test -race -timeout 20m ./...
 	go test -C hack/mkimage ./...
+	go test -C test/gitops ./...
 
 .PHONY: test-nacos
 test-nacos: ## Run the wire, lifecycle and failure suites on real Nacos. R_NACOS=1 takes r-nacos.
@@ -67,7 +72,8 @@ test-monitoring: ## Check the metrics, alerts and dashboard with a real Promethe
 	go test -tags nacos -count 1 -timeout 10m ./test/monitoring/...
 
 .PHONY: e2e
-e2e: ## Roll out under the chart on a real kubelet. E2E_KUBECONFIG names your own cluster.
+e2e: ## Install, roll out, upgrade and uninstall on a real kubelet. E2E_KUBECONFIG names your own cluster.
+	go test -tags e2e -count 1 ./test/source
 	VERSION='$(VERSION)' LDFLAGS='$(LDFLAGS)' hack/e2e
 
 .PHONY: model

@@ -16,10 +16,7 @@ import (
 	"nacos-registrar.dev/nacos-registrar/internal/testenv"
 )
 
-const (
-	release = "nacos-registrar"
-	chart   = "charts/nacos-registrar"
-)
+const release = "nacos-registrar"
 
 const (
 	control service = "e2e-control"
@@ -36,7 +33,7 @@ func TestChart(t *testing.T) {
 			t.FailNow()
 		}
 	}
-	step("install", install)
+	step("install while Nacos is down", install)
 	step("rollouts", func(t *testing.T) {
 		t.Run("control that registers itself", selfRegistrationLosesRequests)
 		t.Run("three replicas", rollingRestart(three, 3))
@@ -45,32 +42,43 @@ func TestChart(t *testing.T) {
 	})
 	step("workloads", ordinaryWorkloads)
 	step("roles", rolesGrantLittle)
+	step("a tenant finds out why a gate is closed", tenantDiagnoses)
 	step("helm upgrade during a rollout", upgradeDuringRollout)
 	step("watch stream with mutual TLS", watchStream)
 	step("webhook down", webhookDown)
 	step("uninstall", uninstall)
 }
 
-func helm(args ...string) error {
-	_, err := run(helmPath, append(args, "--namespace", systemNamespace, "--wait", "--timeout", "3m")...)
+func helm(program string, args ...string) error {
+	_, err := run(program, append(args, "--namespace", systemNamespace, "--wait", "--timeout", "3m")...)
 	return err
 }
 
-func install(t *testing.T) {
-	args := []string{"install", release, chart, "--set", "nacos.url=" + nacosURL}
-	if nacosUsername != "" {
-		args = append(args, "--set", "nacos.authSecretName="+loginSecret)
-	}
-	check(t, helm(append(args, imageValues()...)...))
+func awaitServer(t *testing.T) {
+	t.Helper()
 	kubectl(t, "wait", "nacosserver/default", "--for", "condition=Ready", "--timeout", "2m")
 }
 
-func imageValues() []string {
-	if controllerImage == "" {
+// awaitOutput runs a program, whatever its exit code, until it prints every part. Runs of spaces count as one.
+func awaitOutput(t *testing.T, program string, args []string, parts ...string) {
+	t.Helper()
+	testenv.Eventually(t, func() error {
+		output, err := run(program, args...)
+		text := strings.Join(strings.Fields(output), " ")
+		if i := slices.IndexFunc(parts, func(part string) bool { return !strings.Contains(text, part) }); i >= 0 {
+			return errors.Join(fmt.Errorf("want %q in:\n%s", parts[i], output), err)
+		}
 		return nil
-	}
-	repository, tag := splitControllerImage()
-	return []string{"--set", "image.repository=" + repository, "--set", "image.tag=" + tag}
+	})
+}
+
+func install(t *testing.T) {
+	const nowhere = "http://127.0.0.1:1"
+	check(t, helm(helmPath, slices.Concat([]string{"install", release, present.chart()}, present.values(), []string{"--set", "nacos.url=" + nowhere})...))
+	kubectl(t, "wait", "nacosserver/default", "--for", "condition=Ready=False", "--timeout", "1m")
+	awaitOutput(t, pluginPath, []string{"status"}, "default False ServerUnreachable", "does not answer as Nacos at "+nowhere)
+	check(t, helm(helmPath, "upgrade", release, present.chart(), "--reuse-values", "--set", "nacos.url="+nacosURL))
+	awaitServer(t)
 }
 
 func selfRegistrationLosesRequests(t *testing.T) {
@@ -133,21 +141,29 @@ func rolesGrantLittle(t *testing.T) {
 	}
 }
 
+func tenantDiagnoses(t *testing.T) {
+	pod, asTenant := single.pods(t)[0].Name, []string{"--namespace", appNamespace, "--as", "e2e-edit"}
+	kubectl(t, append([]string{"annotate", "pod", pod, v1alpha1.SuspendAnnotation + "=true"}, asTenant...)...)
+	awaitOutput(t, kubectlPath, append([]string{"describe", "pod", pod}, asTenant...), "Warning Suspended", "The readiness gate is closed.")
+	awaitOutput(t, pluginPath, append([]string{"explain", pod}, asTenant...), "ok controller", "ok server", "ok access", "BROKEN lease Suspended")
+	kubectl(t, append([]string{"annotate", "pod", pod, v1alpha1.SuspendAnnotation + "-"}, asTenant...)...)
+	single.settle(t)
+}
+
 // upgradeDuringRollout turns the watch stream on, which replaces both of the controller's pods. The app
 // restarts again and again until they have gone.
 func upgradeDuringRollout(t *testing.T) {
 	const crd, columns = "crd/registrationpolicies.nacos-registrar.dev", "jsonpath={.spec.versions[0].additionalPrinterColumns}"
 	current := kubectl(t, "get", crd, "--output", columns)
 	kubectl(t, "patch", crd, "--type", "json", "--patch", `[{"op":"remove","path":"/spec/versions/0/additionalPrinterColumns/0"}]`)
-	oldPods := strings.Fields(kubectl(t, "get", "pods", "--namespace", systemNamespace, "--selector", "app.kubernetes.io/component=controller", "--output", "name"))
+	oldPods := controllerPods(t)
 	createWatchSecret(t)
 
 	three.losesNothingDuring(t, func(t *testing.T) {
 		upgraded := make(chan error, 1)
 		go func() {
-			err := helm("upgrade", release, chart, "--reuse-values", "--set", "watch.enabled=true", "--set", "watch.tls.secretName="+watchSecret)
-			_, gone := run(kubectlPath, slices.Concat([]string{"wait", "--namespace", systemNamespace, "--for", "delete", "--timeout", "1m"}, oldPods)...)
-			upgraded <- errors.Join(err, gone)
+			err := helm(helmPath, "upgrade", release, present.chart(), "--reuse-values", "--set", "watch.enabled=true", "--set", "watch.tls.secretName="+watchSecret)
+			upgraded <- errors.Join(err, awaitGone(oldPods))
 		}()
 		for len(upgraded) == 0 {
 			three.restart(t)
@@ -162,6 +178,16 @@ func upgradeDuringRollout(t *testing.T) {
 	if kubectl(t, "get", crd, "--output", columns) != current {
 		t.Error("the upgrade did not bring the CRD up to date")
 	}
+}
+
+func controllerPods(t *testing.T) []string {
+	t.Helper()
+	return strings.Fields(kubectl(t, "get", "pods", "--namespace", systemNamespace, "--selector", "app.kubernetes.io/component=controller", "--output", "name"))
+}
+
+func awaitGone(controllerPods []string) error {
+	_, err := run(kubectlPath, slices.Concat([]string{"wait", "--namespace", systemNamespace, "--for", "delete", "--timeout", "2m"}, controllerPods)...)
+	return err
 }
 
 func webhookDown(t *testing.T) {
@@ -180,7 +206,7 @@ func webhookDown(t *testing.T) {
 
 func uninstall(t *testing.T) {
 	checkCleanUp := prepareCleanUp(t, three)
-	check(t, helm("uninstall", release))
+	check(t, helm(helmPath, "uninstall", release))
 	checkCleanUp()
 	awaitNothingInstalled(t)
 }

@@ -5,8 +5,6 @@ package e2e
 import (
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -17,26 +15,6 @@ import (
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/internal/testenv"
 )
-
-// renderedHookChangesNothing starts the clean-up job as `helm template | kubectl apply` does.
-func renderedHookChangesNothing(t *testing.T, s service) {
-	t.Helper()
-	hook, err := run(helmPath, append(imageValues(), "template", release, chart, "--namespace", systemNamespace,
-		"--kube-version", "1.30.0", "--show-only", "templates/hooks/cleanup.yaml")...)
-	file := filepath.Join(t.TempDir(), "cleanup.yaml")
-	check(t, errors.Join(err, os.WriteFile(file, []byte(hook), 0o600)))
-	kubectl(t, "apply", "--filename", file)
-	kubectl(t, "wait", "--namespace", systemNamespace, "job/nacos-registrar-cleanup", "--for", "condition=Complete", "--timeout", "3m")
-	if log := kubectl(t, "logs", "--namespace", systemNamespace, "job/nacos-registrar-cleanup"); !strings.Contains(log, "not an uninstall") {
-		t.Errorf("the job does not say why it changed nothing:\n%s", log)
-	}
-	kubectl(t, "get", "mutatingwebhookconfiguration/nacos-registrar")
-	if replicas := kubectl(t, "get", "--namespace", systemNamespace, "deployment/nacos-registrar", "--output", "jsonpath={.spec.replicas}"); replicas != "2" {
-		t.Errorf("the controller has %s replicas", replicas)
-	}
-	check(t, s.lists(t, string(s), s.pods(t)))
-	kubectl(t, "delete", "--filename", file)
-}
 
 // prepareCleanUp leaves what only a clean-up can remove: a closed gate, and persistent entries, which
 // never expire. The function that it returns checks that no entry, closed gate or finalizer remains.

@@ -11,6 +11,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -33,23 +35,48 @@ const (
 	ownObjects  = "app.kubernetes.io/name=nacos-registrar"
 )
 
-// What hack/e2e hands over. An empty controllerImage means that the chart's default is on the node.
+// What hack/e2e hands over.
 var (
 	kubeconfig      = os.Getenv("E2E_KUBECONFIG")
 	controllerImage = os.Getenv("E2E_IMAGE")
+	releasedImage   = os.Getenv("E2E_RELEASED_IMAGE")
 	appImage        = os.Getenv("E2E_APP_IMAGE")
 	shellImage      = os.Getenv("E2E_SHELL_IMAGE")
-	pluginPath      = os.Getenv("E2E_PLUGIN")
+	distFolder      = os.Getenv("E2E_DIST")
 	nacosURL        = os.Getenv("NACOS_URL")
 	nacosUsername   = os.Getenv("NACOS_USERNAME")
 	nacosPassword   = os.Getenv("NACOS_PASSWORD")
 )
 
 var (
-	api                   client.Client
-	core                  corev1client.CoreV1Interface
-	kubectlPath, helmPath string
+	api                                          client.Client
+	core                                         corev1client.CoreV1Interface
+	kubectlPath, helmPath, helm3Path, pluginPath string
+	// present is this checkout, and released the commit that it must upgrade from.
+	present, released source
 )
+
+// source is a copy of the project, and the image that was built from it.
+type source struct{ root, image string }
+
+func (s source) chart() string { return filepath.Join(s.root, "charts", "nacos-registrar") }
+
+func (s source) splitImage() (repository, tag string) {
+	colon := strings.LastIndex(s.image, ":")
+	return s.image[:colon], s.image[colon+1:]
+}
+
+func (s source) values() []string {
+	repository, tag := s.splitImage()
+	return append(nacosValues(), "--set", "image.repository="+repository, "--set", "image.tag="+tag)
+}
+
+func nacosValues() []string {
+	if nacosUsername == "" {
+		return []string{"--set", "nacos.url=" + nacosURL}
+	}
+	return []string{"--set", "nacos.url=" + nacosURL, "--set", "nacos.authSecretName=" + loginSecret}
+}
 
 func TestMain(m *testing.M) {
 	if err := connect(); err != nil {
@@ -60,7 +87,7 @@ func TestMain(m *testing.M) {
 }
 
 func connect() error {
-	if kubeconfig == "" || appImage == "" || shellImage == "" || pluginPath == "" || nacosURL == "" {
+	if slices.Contains([]string{kubeconfig, controllerImage, releasedImage, appImage, shellImage, distFolder, nacosURL}, "") {
 		return errors.New("this suite needs a cluster, images and Nacos: run `make e2e`")
 	}
 	log.SetLogger(logr.Discard())
@@ -69,13 +96,22 @@ func connect() error {
 		return err
 	}
 	config.QPS = -1
-	var errs [4]error
+	var errs [7]error
 	api, errs[0] = client.New(config, client.Options{Scheme: testenv.Scheme()})
 	core, errs[1] = corev1client.NewForConfig(config)
 	helmPath, errs[2] = testenv.Tool("helm")
 	kubectlPath, errs[3] = testenv.Tool("envtest")
 	kubectlPath = filepath.Join(kubectlPath, "kubectl")
+	helm3Path, errs[4] = testenv.Tool("helm3")
+	present, released = source{testenv.Root(), controllerImage}, source{image: releasedImage}
+	released.root, errs[5] = testenv.Tool("released")
+	pluginPath, errs[6] = unpackPlugin(distFolder, filepath.Dir(distFolder))
 	return errors.Join(errs[:]...)
+}
+
+func unpackPlugin(files, into string) (string, error) {
+	archive := filepath.Join(files, "kubectl-nacos-"+runtime.GOOS+"-"+runtime.GOARCH+".tar.gz")
+	return filepath.Join(into, "kubectl-nacos"), exec.Command("tar", "-xzf", archive, "-C", into, "kubectl-nacos").Run()
 }
 
 func command(ctx context.Context, program string, args ...string) *exec.Cmd {
@@ -152,9 +188,4 @@ func describeCluster(t *testing.T) {
 		output, err := run(kubectlPath, args...)
 		t.Logf("kubectl %s (%v):\n%s", strings.Join(args, " "), err, output)
 	}
-}
-
-func splitControllerImage() (repository, tag string) {
-	colon := strings.LastIndex(controllerImage, ":")
-	return controllerImage[:colon], controllerImage[colon+1:]
 }
