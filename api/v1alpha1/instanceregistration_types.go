@@ -5,7 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// InstanceRegistration lists one pod endpoint in Nacos, under one lease, while the pod can serve.
+// InstanceRegistration registers one port of one pod in Nacos while the pod is serving.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:shortName=ireg,categories=nacos
@@ -26,15 +26,17 @@ type InstanceRegistration struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
+	// Spec says which pod and port to register, and where.
 	// +required
 	Spec InstanceRegistrationSpec `json:"spec"`
+	// Status reports the state of the registration. Only the controller writes it.
 	// +kubebuilder:default={phase: Waiting}
 	// +optional
 	Status InstanceRegistrationStatus `json:"status,omitzero"`
 }
 
-// InstanceRegistrationSpec names the exact pod endpoint and release. Its pod, endpoint, releaseTarget,
-// nacos and mode are immutable.
+// InstanceRegistrationSpec says which pod and port to register, and where. The fields pod, endpoint,
+// releaseTarget, nacos and mode are immutable.
 //
 // +kubebuilder:validation:XValidation:rule=`self.pod == oldSelf.pod`,message="is immutable: create another registration",fieldPath=".pod"
 // +kubebuilder:validation:XValidation:rule=`self.endpoint == oldSelf.endpoint`,message="is immutable: create another registration",fieldPath=".endpoint"
@@ -42,11 +44,12 @@ type InstanceRegistration struct {
 // +kubebuilder:validation:XValidation:rule=`self.nacos == oldSelf.nacos`,message="is immutable: create another registration",fieldPath=".nacos"
 // +kubebuilder:validation:XValidation:rule=`self.mode == oldSelf.mode`,message="is immutable: create another registration",fieldPath=".mode"
 type InstanceRegistrationSpec struct {
-	// Pod is the pod to list, in the registration's namespace.
+	// Pod is the pod to register. It must be in the same namespace. Immutable.
 	// +required
 	Pod PodReference `json:"pod"`
 
-	// ReleaseTarget is the release that the pod runs. Its name and releaseID are required.
+	// ReleaseTarget is the app release that the pod runs. Its name and releaseID are required. It is never published
+	// to Nacos. Immutable.
 	// +kubebuilder:validation:XValidation:rule=`has(self.name)`,message="name the application",fieldPath=".name",reason="FieldValueRequired"
 	// +kubebuilder:validation:XValidation:rule=`has(self.releaseID)`,message="name the release that the pod runs",fieldPath=".releaseID",reason="FieldValueRequired"
 	// +required
@@ -54,8 +57,8 @@ type InstanceRegistrationSpec struct {
 
 	Listing `json:",inline"`
 
-	// Lifecycle starts a new lifecycle when it is raised, which is how a Terminated registration
-	// registers again. A decrease is only recorded. Keep it out of manifests that are applied again.
+	// Lifecycle is a counter. Raise it to start a new lifecycle, so that a Terminated registration registers again. If
+	// you lower it, the controller only records the new value. Leave it out of manifests that you apply repeatedly.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:default=0
 	// +optional
@@ -64,20 +67,21 @@ type InstanceRegistrationSpec struct {
 
 // PodReference names a pod.
 type PodReference struct {
+	// Name is the name of the pod.
 	// +kubebuilder:validation:MaxLength=253
 	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$`
 	// +required
 	Name string `json:"name"`
 
-	// UID pins one incarnation of the pod. Without it, a new pod of the same name and revision is
-	// registered too.
+	// UID limits this object to the pod with this UID. Without it, a new pod with the same name and the same revision
+	// hash is registered too.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=64
 	// +optional
 	UID types.UID `json:"uid,omitempty"`
 }
 
-// Phase is where a registration stands in its lifecycle.
+// Phase is the state of a registration.
 //
 // +kubebuilder:validation:Enum=Waiting;Registered;Terminated
 type Phase string
@@ -91,97 +95,106 @@ const (
 	PhaseTerminated Phase = "Terminated"
 )
 
-// InstanceRegistrationStatus reports the lease, and holds all that the next leader needs to take it over.
+// InstanceRegistrationStatus reports the lease. It has everything that the next leader needs to take the lease
+// over.
 type InstanceRegistrationStatus struct {
+	// Phase is the state of the registration. Waiting has no lease, and registers automatically when the cause is
+	// gone. Registered has a lease. Terminated has lost its lease, and needs a new lifecycle.
 	// +optional
 	Phase Phase `json:"phase,omitempty"`
 
+	// ObservedGeneration is the metadata.generation that this status describes.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// ObservedLifecycle is the spec.lifecycle that the phase belongs to.
+	// ObservedLifecycle is the spec.lifecycle that this status describes.
 	// +optional
 	ObservedLifecycle int64 `json:"observedLifecycle,omitempty"`
 
-	// Recoveries counts the lifecycles that a policy's automatic recovery has started.
+	// Recoveries counts the lifecycles that the automatic recovery of a policy has started.
 	// +optional
 	Recoveries int64 `json:"recoveries,omitempty"`
 
-	// Kept is true while KeepServing leaves the gate open without a lease. The entry is left in Nacos too,
-	// unless instance is absent.
+	// Kept is true while KeepServing keeps the gate open without a lease. The instance also stays in Nacos, unless
+	// status.instance is absent.
 	// +optional
 	Kept bool `json:"kept,omitempty"`
 
-	// Pod is the incarnation that the phase speaks of.
+	// Pod is the pod that this status describes.
 	// +optional
 	Pod BoundPod `json:"pod,omitzero"`
 
-	// WarmUp is where the warm-up is timed from. It is absent without spec.warmUp.
+	// WarmUp records the start of the warm-up. It is absent if spec.warmUp is not set.
 	// +optional
 	WarmUp *WarmUpStatus `json:"warmUp,omitempty"`
 
-	// Instance is what Nacos holds or is about to be sent. It is stored before the first request, so
-	// that the entry can be removed after the pod is gone.
+	// Instance is what the controller has sent to Nacos, or is about to send. It is stored before the first request,
+	// so that the controller can deregister the instance after the pod is gone.
 	// +optional
 	Instance *Instance `json:"instance,omitempty"`
 
-	// Conditions are Ready, Listed and, while an edit is outstanding, UpToDate.
+	// Conditions are Ready and Listed. UpToDate is present while an edit has not reached Nacos.
 	// +listType=map
 	// +listMapKey=type
 	// +optional
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// BoundPod is one incarnation of a registration's pod.
+// BoundPod identifies the pod of a registration. A later pod with the same name is a different pod.
 type BoundPod struct {
+	// UID is the UID of the pod.
 	// +optional
 	UID types.UID `json:"uid,omitempty"`
 
-	// Revision is the pod's revision hash. A later pod of the same name must have the same.
+	// Revision is the revision hash of the pod. A later pod with the same name must have the same hash.
 	// +optional
 	Revision string `json:"revision,omitempty"`
 
-	// Leased is true once this pod has had a lease, and callers could see it. Until then the registration
-	// neither opens the gate nor closes it.
+	// Leased becomes true when this pod first has a lease and callers can see it. Until then, the registration does
+	// not open the gate.
 	// +optional
 	Leased bool `json:"leased,omitempty"`
 }
 
-// WarmUpStatus is the start of a warm-up. Its steps follow from that, and are not stored.
+// WarmUpStatus records the start of a warm-up. The steps are calculated from it, and are not stored.
 type WarmUpStatus struct {
-	// Restarts names the run of the containers, by the sum of their restart counts.
+	// Restarts is the sum of the restart counts of the containers. When it changes, the warm-up starts again.
 	// +optional
 	Restarts int32 `json:"restarts,omitempty"`
 
-	// Since is when that run was first listed. It is absent until then.
+	// Since is the time when the pod was first listed after its containers started. It is absent until then.
 	// +optional
 	Since *metav1.Time `json:"since,omitempty"`
 }
 
-// Instance is an entry in Nacos.
+// Instance is an instance in Nacos.
 type Instance struct {
-	// Address is IP:port, with an IPv6 address in brackets.
+	// Address is the IP and the port. An IPv6 address is in brackets.
 	// +required
 	Address string `json:"address"`
 
-	// ServerURL is the Nacos that holds the entry. It follows edits to that cluster's members, and no others.
+	// ServerURL is the Nacos that has the instance. It changes when you edit the members of that Nacos cluster. It
+	// does not change when you point the NacosServer at another Nacos.
 	// +required
 	ServerURL string `json:"serverURL"`
 
-	// Node is the node of the pod.
+	// Node is the name of the node that runs the pod.
 	// +optional
 	Node string `json:"node,omitempty"`
 
-	// Weight is the whole weight, even during a warm-up.
+	// Weight is the full weight, even during a warm-up.
 	// +required
 	Weight float64 `json:"weight"`
 
+	// Metadata is the metadata from the spec, without the keys that the controller adds.
 	// +optional
 	Metadata map[string]string `json:"metadata,omitempty"`
 
+	// RegisterSource is the value of preserved.register.source.
 	// +optional
 	RegisterSource string `json:"registerSource,omitempty"`
 
+	// Lease has the heartbeat timings of the instance.
 	// +optional
 	Lease LeaseTimings `json:"lease,omitzero"`
 }

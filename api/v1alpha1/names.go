@@ -15,13 +15,13 @@ const (
 	// AwaitPolicyLabel makes the webhook refuse a pod until a policy selects it. Its value must be "true".
 	AwaitPolicyLabel = "nacos-registrar.dev/await-policy"
 
-	// LockName is the name of the leader's Lease, in the controller's namespace.
+	// LockName is the name of the leader lock, a Lease in the controller's namespace.
 	LockName = "nacos-registrar"
 )
 
 // Annotations on pods.
 const (
-	// ReleaseIDAnnotation states the release that a pod runs. A registration must name the same.
+	// ReleaseIDAnnotation states the app release that a pod runs. A registration must name the same one.
 	ReleaseIDAnnotation = "nacos-registrar.dev/release-id"
 	// SuspendAnnotation, "true" or "false", overrides a policy's suspend for one pod.
 	SuspendAnnotation = "nacos-registrar.dev/suspend"

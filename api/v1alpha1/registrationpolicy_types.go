@@ -2,7 +2,9 @@ package v1alpha1
 
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-// RegistrationPolicy makes one InstanceRegistration for each pod that it selects in its namespace.
+// RegistrationPolicy creates one InstanceRegistration, or one SupervisedInstance, for each pod that it selects in
+// its namespace. Its name can have at most 63 characters, because the name becomes the value of the label
+// nacos-registrar.dev/policy.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:shortName=rpol,categories=nacos
@@ -25,8 +27,10 @@ type RegistrationPolicy struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
+	// Spec selects pods and says how to register them.
 	// +required
 	Spec RegistrationPolicySpec `json:"spec"`
+	// Status counts the selected pods that are not finished and are not being deleted. Only the controller writes it.
 	// +optional
 	Status RegistrationPolicyStatus `json:"status,omitzero"`
 }
@@ -36,31 +40,34 @@ type RegistrationPolicy struct {
 // +kubebuilder:validation:XValidation:rule=`!has(self.selfRegistration) || self.selfRegistration != 'Supervise' || !has(self.template.mode) || self.template.mode == 'Ephemeral'`,message="must be Ephemeral under selfRegistration Supervise: remove it",fieldPath=".template.mode"
 // +kubebuilder:validation:XValidation:rule=`!has(self.selfRegistration) || self.selfRegistration != 'Supervise' || self.template.endpoint.address == 'PodIP'`,message="must be PodIP under selfRegistration Supervise, which finds entries by the pod's IP: remove it, or use Replace",fieldPath=".template.endpoint.address"
 type RegistrationPolicySpec struct {
-	// Selector picks pods by label. It has at most 32 labels and 32 expressions, each with at most 256 values.
+	// Selector selects pods by label. It must not be empty. It can have at most 32 labels and 32 expressions, and each
+	// expression at most 256 values.
 	// +kubebuilder:validation:XValidation:rule=`(oldSelf.hasValue() && oldSelf.value() == self) || ((!has(self.matchLabels) || size(self.matchLabels) <= 32) && (!has(self.matchExpressions) || (size(self.matchExpressions) <= 32 && self.matchExpressions.all(e, !has(e.values) || size(e.values) <= 256))))`,optionalOldSelf=true,message="must have at most 32 matchLabels and 32 matchExpressions, each with at most 256 values: give the pods one label to select them by"
 	// +kubebuilder:validation:XValidation:rule=`(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)`,message="must not be empty, which would select every pod: set matchLabels or matchExpressions"
 	// +required
 	Selector metav1.LabelSelector `json:"selector"`
 
-	// Template is each registration's spec. Edits to endpoint, releaseTarget, nacos and mode reach
-	// new pods only; the rest reach existing registrations in place.
+	// Template is the spec of each registration, without pod and lifecycle. Edits to endpoint, releaseTarget, nacos
+	// and mode apply only to new pods. Other edits also apply to existing registrations.
 	// +required
 	Template RegistrationTemplate `json:"template"`
 
-	// MetadataFrom copies labels and annotations into metadata, over the template's own.
-	// A source that a pod lacks is left out.
+	// MetadataFrom copies labels and annotations into the metadata. Each item sets exactly one of label, annotation
+	// and nodeLabel. A copied value overrides the value in the template. If the source does not exist, the item is
+	// skipped.
 	// +kubebuilder:validation:MaxItems=32
 	// +listType=map
 	// +listMapKey=key
 	// +optional
 	MetadataFrom []MetadataSource `json:"metadataFrom,omitempty"`
 
-	// Routes say where the watch stream's clients send requests for the policy's service.
+	// Routes tell the clients of the watch stream where to send requests for the service of this policy.
 	// +optional
 	Routes Routes `json:"routes,omitempty"`
 
-	// Drain is the preStop sleep that the webhook gives new pods, so that they serve until consumers'
-	// caches have dropped them. It is rounded up to whole seconds, and 0s turns it off.
+	// Drain is the preStop sleep that the webhook adds to new pods. A deleted pod continues to run for this time, so
+	// that callers can remove it from their caches. It is rounded up to whole seconds. The maximum is 1h, and 0s turns
+	// the drain off.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=24
 	// +kubebuilder:validation:Pattern=`^(0|([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+)$`
@@ -69,12 +76,15 @@ type RegistrationPolicySpec struct {
 	// +optional
 	Drain *metav1.Duration `json:"drain,omitempty"`
 
-	// Recovery says who starts a new lifecycle after a lease ends: a person (Manual), or the
-	// controller as soon as Nacos answers (Automatic). It has no default, because it is a real choice.
+	// Recovery says who starts a new lifecycle after a lease is lost. With Manual, a person runs kubectl nacos
+	// recover. With Automatic, the controller does it as soon as Nacos answers. There is no default: you must choose.
 	// +required
 	Recovery Recovery `json:"recovery"`
 
-	// SelfRegistration says what to do about an app that registers itself.
+	// SelfRegistration says what to do about an app that registers itself. None is for an app that does not. Replace
+	// turns off the registration of a Spring Cloud Alibaba app in new pods. Restore is the way back from Replace.
+	// Supervise lets the app register itself, and hides its instances while the pod is not serving. Supervise needs
+	// the mode Ephemeral and the address PodIP.
 	// +kubebuilder:default=None
 	// +optional
 	SelfRegistration SelfRegistration `json:"selfRegistration,omitempty"`
@@ -107,7 +117,7 @@ const RegisterSourceSpringCloud = "SPRING_CLOUD"
 
 // RegistrationTemplate is a registration's spec without pod and lifecycle.
 type RegistrationTemplate struct {
-	// ReleaseTarget is filled in from the service and the pod wherever it is left out.
+	// ReleaseTarget is the app release that the pods run. The controller fills in a missing name or releaseID.
 	// +optional
 	ReleaseTarget ReleaseTarget `json:"releaseTarget,omitzero"`
 
@@ -118,6 +128,7 @@ type RegistrationTemplate struct {
 //
 // +kubebuilder:validation:XValidation:rule=`[has(self.label), has(self.annotation), has(self.nodeLabel)].filter(set, set).size() == 1`,message="set exactly one of label, annotation and nodeLabel"
 type MetadataSource struct {
+	// Key is the metadata key to set.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=128
 	// +kubebuilder:validation:XValidation:rule=`self != 'preserved.register.source'`,message="cannot be copied from a pod: set spec.template.registerSource"
@@ -125,16 +136,19 @@ type MetadataSource struct {
 	// +required
 	Key string `json:"key"`
 
+	// Label is the name of the pod label to copy.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=317
 	// +optional
 	Label string `json:"label,omitempty"`
 
+	// Annotation is the name of the pod annotation to copy.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=317
 	// +optional
 	Annotation string `json:"annotation,omitempty"`
 
+	// NodeLabel is the name of the label to copy from the node of the pod.
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=317
 	// +optional
@@ -154,32 +168,36 @@ const (
 
 // RegistrationPolicyStatus counts the selected pods that are neither finished nor being deleted.
 type RegistrationPolicyStatus struct {
+	// ObservedGeneration is the metadata.generation that this status describes.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
-	// Matched is the sum of Registered, Waiting, Terminated and SelfRegistered.
+	// Matched is the sum of registered, waiting, terminated and selfRegistered.
 	// +optional
 	Matched int32 `json:"matched"`
-	// Registered also counts the supervised pods that are shown.
+	// Registered counts the pods that are registered, and the supervised pods that are shown.
 	// +optional
 	Registered int32 `json:"registered"`
+	// Waiting counts the pods that wait to be registered or shown.
 	// +optional
 	Waiting int32 `json:"waiting"`
+	// Terminated counts the pods whose registration is Terminated.
 	// +optional
 	Terminated int32 `json:"terminated"`
-	// SelfRegistered counts the pods that still register themselves, under Replace or Restore.
+	// SelfRegistered counts the pods that still register themselves, when selfRegistration is Replace or Restore.
 	// +optional
 	SelfRegistered int32 `json:"selfRegistered"`
-	// WithoutGate counts the other pods that lack the readiness gate. They are registered all the same,
-	// but a rollout does not wait for them.
+	// WithoutGate counts the pods that should have the readiness gate but do not have it. They are still registered,
+	// but a rollout does not wait for that.
 	// +optional
 	WithoutGate int32 `json:"withoutGate"`
-	// SupervisedEntries are what the pods register, under Supervise. A new pod's are hidden before
-	// it has registered them.
+	// SupervisedEntries lists the instances that the pods register, when selfRegistration is Supervise. The controller
+	// uses the list to hide the instances of a new pod before the app registers them.
 	// +kubebuilder:validation:MaxItems=256
 	// +listType=atomic
 	// +optional
 	SupervisedEntries []EntryName `json:"supervisedEntries,omitempty"`
-	// Conditions are Ready, Protected, Gated and, under Replace, TargetVerified.
+	// Conditions are Ready, Protected and Gated. TargetVerified is present with Replace, and RoutesPublished is
+	// present with routes.
 	// +listType=map
 	// +listMapKey=type
 	// +optional

@@ -10,8 +10,8 @@ import (
 // MaxSupervisedEntries is the most entries of one pod that are supervised.
 const MaxSupervisedEntries = 256
 
-// SupervisedInstance hides the entries that one pod registers by itself, while that pod cannot serve. A
-// RegistrationPolicy with selfRegistration Supervise makes one for each pod; nobody else should.
+// SupervisedInstance hides the instances that one pod registers by itself, while that pod is not serving. A
+// RegistrationPolicy with selfRegistration Supervise creates one for each pod. Do not create one yourself.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:shortName=sinst,categories=nacos
@@ -27,8 +27,10 @@ type SupervisedInstance struct {
 	metav1.TypeMeta   `json:",inline"`
 	metav1.ObjectMeta `json:"metadata,omitzero"`
 
+	// Spec is the part of the policy template that applies to an app that registers itself.
 	// +required
 	Spec SupervisedInstanceSpec `json:"spec"`
+	// Status reports the instances of the pod. Only the controller writes it.
 	// +kubebuilder:default={phase: Waiting}
 	// +optional
 	Status SupervisedInstanceStatus `json:"status,omitzero"`
@@ -38,33 +40,39 @@ type SupervisedInstance struct {
 //
 // +kubebuilder:validation:XValidation:rule=`self.pod == oldSelf.pod && self.endpoint == oldSelf.endpoint && self.nacos == oldSelf.nacos`,message="pod, endpoint and nacos are immutable"
 type SupervisedInstanceSpec struct {
+	// Pod is the pod to supervise. Immutable.
 	// +required
 	Pod PodReference `json:"pod"`
 
-	// Endpoint and Nacos name the application's own entry. The pod's other entries in that Nacos namespace are found.
+	// Endpoint is the port of the main instance of the app. Immutable.
 	// +required
 	Endpoint Endpoint `json:"endpoint"`
+	// Nacos is the service of the main instance of the app. The controller finds the other instances of the pod in the
+	// same Nacos namespace. Immutable.
 	// +required
 	Nacos NacosTarget `json:"nacos"`
 
-	// Weight replaces the app's own. An adopted pod keeps the weights that it had, until this is edited.
+	// Weight replaces the weight that the app sets. An adopted pod keeps its own weights until this field changes.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=10000
 	// +required
 	Weight float64 `json:"weight"`
 
+	// WarmUp is the time over which the weight rises from a tenth to its full value.
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=24
 	// +kubebuilder:validation:Pattern=`^(0|([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+)$`
 	// +optional
 	WarmUp *metav1.Duration `json:"warmUp,omitempty"`
 
+	// IgnoreReadinessGates names other readiness gates that the controller does not wait for.
 	// +kubebuilder:validation:MaxItems=32
 	// +kubebuilder:validation:items:MaxLength=317
 	// +listType=set
 	// +optional
 	IgnoreReadinessGates []string `json:"ignoreReadinessGates,omitempty"`
 
+	// Suspend hides the instances and closes the gate while it is true.
 	// +optional
 	Suspend bool `json:"suspend,omitempty"`
 }
@@ -88,32 +96,35 @@ const (
 	VisibilityUnsupervised Visibility = "Unsupervised"
 )
 
-// SupervisedInstanceStatus holds all that the next leader needs to finish or undo any step.
+// SupervisedInstanceStatus has everything that the next leader needs to finish or undo any step.
 type SupervisedInstanceStatus struct {
+	// Phase says whether callers can see the pod.
 	// +optional
 	Phase Visibility `json:"phase,omitempty"`
 
+	// ObservedGeneration is the metadata.generation that this status describes.
 	// +optional
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
-	// ShownAt is when the pod was first shown.
+	// ShownAt is the time when the pod was first shown.
 	// +optional
 	ShownAt *metav1.Time `json:"shownAt,omitempty"`
 
-	// WarmUp is where a warm-up is timed from.
+	// WarmUp records the start of the warm-up.
 	// +optional
 	WarmUp WarmUpStatus `json:"warmUp,omitzero"`
 
-	// Adopted is true if no gate held the pod back when its first entry was stored. Its entries then keep the
-	// weights that they had.
+	// Adopted is true if the pod had no closed gate when its first instance was stored here. Its instances then keep
+	// the weights that they had.
 	// +optional
 	Adopted bool `json:"adopted,omitempty"`
 
-	// FirstWeight is what spec.weight was when the first entry was stored.
+	// FirstWeight is the value that spec.weight had when the first instance was stored here.
 	// +optional
 	FirstWeight float64 `json:"firstWeight,omitempty"`
 
-	// Entries are the addresses that may have a mark. Each is stored before it is marked, and until its mark has expired.
+	// Entries lists the instances that may have a mark. Each one is stored here before it is marked, and stays until
+	// its mark has expired.
 	// +kubebuilder:validation:MaxItems=256
 	// +listType=atomic
 	// +optional
@@ -126,14 +137,18 @@ type SupervisedInstanceStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 }
 
-// EntryName names one of the entries that an app registers, within a Nacos namespace.
+// EntryName names one of the instances that an app registers, within a Nacos namespace.
 type EntryName struct {
+	// Group is the Nacos group of the service.
 	// +required
 	Group string `json:"group"`
+	// Service is the name of the Nacos service.
 	// +required
 	Service string `json:"service"`
+	// Cluster is the cluster name within the Nacos service.
 	// +required
 	Cluster string `json:"cluster"`
+	// Port is the port of the instance.
 	// +required
 	Port int32 `json:"port"`
 }
@@ -143,31 +158,31 @@ func (n EntryName) Compare(other EntryName) int {
 	return cmp.Or(cmp.Compare(n.Service, other.Service), cmp.Compare(n.Port, other.Port), cmp.Compare(n.Group, other.Group), cmp.Compare(n.Cluster, other.Cluster))
 }
 
-// SupervisedEntry is an entry that a pod has registered, or is expected to.
+// SupervisedEntry is an instance that a pod has registered, or is expected to register.
 type SupervisedEntry struct {
 	EntryName `json:",inline"`
 
-	// IP is spelled as the app does.
+	// IP is the IP address, written as the app writes it.
 	// +required
 	IP string `json:"ip"`
 
-	// Registered is true while Nacos has the entry.
+	// Registered is true while Nacos has the instance.
 	// +optional
 	Registered bool `json:"registered,omitempty"`
 
-	// OwnWeight is the weight of an entry that was there before it was supervised.
+	// OwnWeight is the weight that the instance had before it was supervised.
 	// +optional
 	OwnWeight *float64 `json:"ownWeight,omitempty"`
 
-	// Unmarked is true while the controller has found the entry on a running pod, and has not marked it yet.
+	// Unmarked is true if the controller found the instance on a running pod, and has not written a mark for it yet.
 	// +optional
 	Unmarked bool `json:"unmarked,omitempty"`
 
-	// Offline is true if somebody else has taken the entry offline. That stands.
+	// Offline is true if someone else has taken the instance offline. The controller does not undo that.
 	// +optional
 	Offline bool `json:"offline,omitempty"`
 
-	// EditedWeight is a weight that somebody else has set. That stands.
+	// EditedWeight is a weight that someone else has set. The controller does not undo that.
 	// +optional
 	EditedWeight *float64 `json:"editedWeight,omitempty"`
 }

@@ -44,8 +44,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          NacosServer says where a Nacos is, how to log in, and who may publish there. It is cluster-scoped,
-          so that only administrators choose addresses and credentials.
+          NacosServer says where Nacos is, how to log in, and who may publish there. It is cluster-scoped, so only
+          administrators choose addresses and credentials.
         properties:
           apiVersion:
             description: |-
@@ -65,21 +65,21 @@ spec:
           metadata:
             type: object
           spec:
-            description: NacosServerSpec describes the connection to one Nacos.
+            description: Spec describes the connection to Nacos.
             properties:
               access:
                 description: |-
-                  Access says who may publish what; one matching rule is enough. Left out, every namespace may
-                  publish anything. An empty list allows nothing.
+                  Access lists the access rules. One matching rule is enough. If access is not set, every namespace may publish
+                  into every service. An empty list allows nothing.
                 items:
                   description: |-
-                    AccessRule lets some Kubernetes namespaces publish some Nacos services. A list that is left out
-                    allows any name, and `*` in a name stands for any text.
+                    AccessRule allows some Kubernetes namespaces to publish into some Nacos services. If a list of names is not set,
+                    it allows every name. In a name, `*` matches any text.
                   properties:
                     addresses:
                       description: |-
-                        Addresses are the ranges, such as 10.8.0.0/16, that a pod's annotation nacos-registrar.dev/address may
-                        name. Unlike the other lists, it allows nothing when it is left out.
+                        Addresses lists the IP ranges, such as 10.8.0.0/16, that are allowed in the pod annotation
+                        nacos-registrar.dev/address. Unlike the other lists, it allows nothing if it is not set.
                       items:
                         format: cidr
                         maxLength: 49
@@ -88,6 +88,9 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     groups:
+                      description: |-
+                        Groups lists the allowed Nacos groups. `*` matches any text. If it is not set, all are allowed. An empty list
+                        allows none.
                       items:
                         maxLength: 128
                         type: string
@@ -95,6 +98,9 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     nacosNamespaces:
+                      description: |-
+                        NacosNamespaces lists the allowed Nacos namespace IDs. `*` matches any text. If it is not set, all are allowed.
+                        An empty list allows none.
                       items:
                         maxLength: 64
                         type: string
@@ -102,8 +108,9 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     namespaceSelector:
-                      description: NamespaceSelector picks Kubernetes namespaces by
-                        label. Left out, it picks all.
+                      description: |-
+                        NamespaceSelector selects Kubernetes namespaces by label. If it is not set, the rule applies to all namespaces.
+                        An invalid selector matches nothing.
                       properties:
                         matchExpressions:
                           description: matchExpressions is a list of label selector
@@ -149,6 +156,9 @@ spec:
                       type: object
                       x-kubernetes-map-type: atomic
                     services:
+                      description: |-
+                        Services lists the allowed Nacos services. `*` matches any text. If it is not set, all are allowed. An empty
+                        list allows none.
                       items:
                         maxLength: 512
                         type: string
@@ -161,22 +171,24 @@ spec:
                 x-kubernetes-list-type: atomic
               api:
                 default: Auto
-                description: API is the HTTP API to speak. Auto takes V1 wherever
-                  it exists.
+                description: API is the version of the Nacos HTTP API to use. Auto
+                  uses V1 if the server has it, and V3 otherwise.
                 enum:
                 - Auto
                 - V1
                 - V3
                 type: string
               auth:
-                description: Auth names a Secret with username and password, accessToken,
-                  or accessKey and secretKey.
+                description: |-
+                  Auth names a Secret with the login. The Secret has username and password, or accessToken, or accessKey and
+                  secretKey. Without auth, the controller does not log in.
                 properties:
                   secretRef:
-                    description: SecretReference names a Secret in the controller's
-                      namespace.
+                    description: SecretRef refers to a Secret in the namespace of
+                      the controller.
                     properties:
                       name:
+                        description: Name is the name of the Secret.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         type: string
@@ -187,13 +199,14 @@ spec:
                 - secretRef
                 type: object
               routes:
-                description: Routes shares the policies' routes with other clusters,
-                  through this server's configuration service.
+                description: |-
+                  Routes shares the routes of policies with other clusters, through the configuration service of this Nacos. If it
+                  is not set, no routes are shared.
                 properties:
                   meshDomain:
                     default: aether.internal
-                    description: 'MeshDomain ends the name by which clients know a
-                      backend: SERVICE.NAMESPACE.MESH-DOMAIN.'
+                    description: 'MeshDomain is the last part of the name that clients
+                      use for a backend: SERVICE.NAMESPACE.MESH-DOMAIN.'
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:
@@ -201,8 +214,8 @@ spec:
                       rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                   namespace:
                     default: public
-                    description: Namespace is the ID of the Nacos namespace that holds
-                      the routes. All peers must name the same.
+                    description: Namespace is the ID of the Nacos namespace that stores
+                      the routes. All peers must use the same one.
                     maxLength: 64
                     type: string
                     x-kubernetes-validations:
@@ -211,8 +224,8 @@ spec:
                       rule: self.matches('^[A-Za-z0-9_-]+$')
                   peers:
                     description: |-
-                      Peers are the installation IDs of the clusters whose routes are served here. This cluster's own
-                      may be among them, so that all clusters can have the same list.
+                      Peers lists the installation IDs of the clusters whose routes this cluster serves. The list may include the ID
+                      of this cluster, so all clusters can use the same list.
                     items:
                       maxLength: 63
                       type: string
@@ -225,14 +238,16 @@ spec:
                     x-kubernetes-list-type: set
                 type: object
               tls:
-                description: TLS names a Secret with ca.crt, and with tls.crt and
-                  tls.key for mutual TLS.
+                description: |-
+                  TLS names a Secret with ca.crt for a private CA, and with tls.crt and tls.key for mutual TLS. Without tls, the
+                  controller trusts the CAs of the system.
                 properties:
                   secretRef:
-                    description: SecretReference names a Secret in the controller's
-                      namespace.
+                    description: SecretRef refers to a Secret in the namespace of
+                      the controller.
                     properties:
                       name:
+                        description: Name is the name of the Secret.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         type: string
@@ -244,9 +259,10 @@ spec:
                 type: object
               url:
                 description: |-
-                  URL is Nacos's HTTP address. With no scheme it is http (https if tls is set), and with no path /nacos.
-                  It can also list the members of one cluster, as server-addr does. An edit that keeps at least one
-                  member is the same server. After any other, a live lease keeps the URL that it was registered at.
+                  URL is the HTTP address of Nacos, or a comma-separated list of the members of one Nacos cluster. The default
+                  scheme is http, or https if tls is set. The default port is 80 or 443, not 8848. The default path is /nacos. If
+                  Nacos is served at the root, end the URL with `/.`. After an edit that keeps no member, an existing lease
+                  continues to use the old URL.
                 maxLength: 512
                 type: string
                 x-kubernetes-validations:
@@ -258,14 +274,16 @@ spec:
             - url
             type: object
           status:
-            description: NacosServerStatus says whether the server answers, which
-              API it speaks and whether the login works.
+            description: Status says whether Nacos answers and accepts the login.
+              Only the controller writes it.
             properties:
               api:
-                description: API is the API in use, V1 or V3, once known.
+                description: API is the API in use, V1 or V3. It is absent until the
+                  controller knows it.
                 type: string
               conditions:
-                description: Conditions are Ready, Reachable and Authenticated.
+                description: Conditions are Ready, Reachable and Authenticated. RoutesPublished
+                  is present when routes are shared.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -329,29 +347,31 @@ spec:
                 properties:
                   leaderElection:
                     description: LeaderElection is false when the controller runs
-                      without a lock.
+                      without a leader lock.
                     type: boolean
                   namespace:
-                    description: Namespace holds the controller's Secrets and its
-                      lock.
+                    description: Namespace is the namespace that has the Secrets and
+                      the leader lock of the controller.
                     type: string
                   version:
+                    description: Version is the version of the controller.
                     type: string
                 type: object
               members:
-                description: Members has the health of each address in spec.url.
+                description: Members reports the health of each address in spec.url.
                 items:
                   description: MemberStatus is the health of one member of a Nacos
                     cluster.
                   properties:
                     healthy:
-                      description: Healthy is true while the member answers its probes,
-                        and so gets requests.
+                      description: Healthy is true while the member passes its health
+                        checks. Healthy members get the requests.
                       type: boolean
                     message:
-                      description: Message says why it is not healthy.
+                      description: Message says why the member is not healthy.
                       type: string
                     url:
+                      description: URL is the address of the member.
                       type: string
                   required:
                   - healthy
@@ -362,28 +382,35 @@ spec:
                 - url
                 x-kubernetes-list-type: map
               observedGeneration:
+                description: ObservedGeneration is the metadata.generation that this
+                  status describes.
                 format: int64
                 type: integer
               routes:
-                description: Routes says how the sharing of routes goes.
+                description: Routes reports the state of route sharing, as the leader
+                  sees it.
                 properties:
                   origin:
-                    description: Origin is this cluster's installation ID, which other
-                      clusters list among their peers.
+                    description: Origin is the installation ID of this cluster. Other
+                      clusters put it in their list of peers.
                     type: string
                   peers:
+                    description: Peers reports the last read of the routes of each
+                      peer.
                     items:
                       description: PeerStatus says when a peer's routes were last
                         read, or why they were not.
                       properties:
                         id:
+                          description: ID is the installation ID of the peer.
                           type: string
                         lastReadTime:
-                          description: LastReadTime is the time of the last good read.
-                            While reads succeed, it is stored once a minute.
+                          description: LastReadTime is the time of the last successful
+                            read. While reads succeed, it is updated once a minute.
                           format: date-time
                           type: string
                         message:
+                          description: Message explains the reason.
                           type: string
                         reason:
                           description: Reason is Read, Absent, NotRead, Malformed,
@@ -398,8 +425,9 @@ spec:
                     - id
                     x-kubernetes-list-type: map
                   publishedIn:
-                    description: PublishedIn is the Nacos namespace that holds this
-                      cluster's routes. It stays until they have been removed.
+                    description: |-
+                      PublishedIn is the Nacos namespace that stores the routes of this cluster. It stays set until the routes are
+                      removed.
                     type: string
                 type: object
             type: object

@@ -64,8 +64,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: InstanceRegistration lists one pod endpoint in Nacos, under one
-          lease, while the pod can serve.
+        description: InstanceRegistration registers one port of one pod in Nacos while
+          the pod is serving.
         properties:
           apiVersion:
             description: |-
@@ -85,18 +85,18 @@ spec:
           metadata:
             type: object
           spec:
-            description: |-
-              InstanceRegistrationSpec names the exact pod endpoint and release. Its pod, endpoint, releaseTarget,
-              nacos and mode are immutable.
+            description: Spec says which pod and port to register, and where.
             properties:
               endpoint:
-                description: Endpoint picks the pod's port and address.
+                description: Endpoint selects the port of the pod and the address
+                  to register. Immutable in a registration.
                 properties:
                   address:
                     default: PodIP
                     description: |-
-                      Address says what is listed: PodIP; the node's IP with the port's HostPort; the NodePort or LoadBalancer
-                      of a Service; or the pod's Annotation nacos-registrar.dev/address.
+                      Address says which address to register. PodIP is the IP of the pod. HostPort is the IP of the node with the
+                      hostPort. NodePort and LoadBalancer are addresses of a Service. Annotation is the value of the pod annotation
+                      nacos-registrar.dev/address.
                     enum:
                     - PodIP
                     - HostPort
@@ -106,12 +106,12 @@ spec:
                     type: string
                   bracketIPv6:
                     description: |-
-                      BracketIPv6 lists an IPv6 address as [fd00::1], which Spring Cloud callers need and NeKiro refuses.
-                      The default is false, and true under selfRegistration Replace and Restore.
+                      BracketIPv6 registers an IPv6 address in brackets, as [fd00::1]. Spring Cloud callers need brackets, and NeKiro
+                      rejects them. The default is true when selfRegistration is Replace or Restore, and false otherwise.
                     type: boolean
                   ipFamily:
                     default: IPv4
-                    description: IPFamily picks one of a dual-stack pod's addresses.
+                    description: IPFamily selects the IPv4 or the IPv6 address.
                     enum:
                     - IPv4
                     - IPv6
@@ -120,7 +120,8 @@ spec:
                     anyOf:
                     - type: integer
                     - type: string
-                    description: Port is a container port's name, or a number.
+                    description: Port is the name of a TCP container port, or any
+                      number from 1 to 65535.
                     maxLength: 15
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -129,8 +130,9 @@ spec:
                       rule: 'type(self) == int ? (self >= 1 && self <= 65535) : (self.matches(''^[0-9]+$'')
                         ? (int(self) >= 1 && int(self) <= 65535) : self.matches(''^[a-z0-9]+(-[a-z0-9]+)*$''))'
                   service:
-                    description: Service is the Kubernetes Service for NodePort and
-                      LoadBalancer. It must select the pod.
+                    description: |-
+                      Service is the name of a Kubernetes Service that selects the pod. It is required when address is NodePort or
+                      LoadBalancer, and is not allowed otherwise.
                     maxLength: 63
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
@@ -148,8 +150,9 @@ spec:
                   rule: '!has(self.service) || self.address in [''NodePort'', ''LoadBalancer'']'
               ignoreReadinessGates:
                 description: |-
-                  IgnoreReadinessGates names other readiness gates that do not decide whether the pod serves. The pod is
-                  listed only while all the rest are True.
+                  IgnoreReadinessGates names other readiness gates that the controller does not wait for. The pod is registered
+                  only while all its remaining gates are True. Name any gate that waits for the pod to be Ready. Otherwise the two
+                  gates wait for each other forever.
                 items:
                   maxLength: 317
                   type: string
@@ -161,25 +164,29 @@ spec:
                   deleteTimeout: 60s
                   heartbeatInterval: 5s
                   heartbeatTimeout: 30s
-                description: Lease holds the heartbeat timings.
+                description: Lease has the heartbeat timings. Write them as durations
+                  such as 5s, 5000ms or 1m30s.
                 properties:
                   deleteTimeout:
                     default: 60s
-                    description: DeleteTimeout is the silence after which Nacos removes
-                      the instance.
+                    description: |-
+                      DeleteTimeout is the time without heartbeats after which Nacos removes the instance. It must be at least
+                      heartbeatTimeout, and at most 180s.
                     maxLength: 24
                     pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m))+$
                     type: string
                   heartbeatInterval:
                     default: 5s
                     description: HeartbeatInterval is the time between heartbeats.
+                      It must be at least 1s, and less than heartbeatTimeout.
                     maxLength: 24
                     pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m))+$
                     type: string
                   heartbeatTimeout:
                     default: 30s
-                    description: HeartbeatTimeout is the silence after which Nacos
-                      marks the instance unhealthy.
+                    description: |-
+                      HeartbeatTimeout is the time without heartbeats after which Nacos marks the instance unhealthy. One heartbeat
+                      request may take half of this time.
                     maxLength: 24
                     pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m))+$
                     type: string
@@ -201,16 +208,17 @@ spec:
               lifecycle:
                 default: 0
                 description: |-
-                  Lifecycle starts a new lifecycle when it is raised, which is how a Terminated registration
-                  registers again. A decrease is only recorded. Keep it out of manifests that are applied again.
+                  Lifecycle is a counter. Raise it to start a new lifecycle, so that a Terminated registration registers again. If
+                  you lower it, the controller only records the new value. Leave it out of manifests that you apply repeatedly.
                 format: int64
                 minimum: 0
                 type: integer
               metadata:
                 additionalProperties:
                   type: string
-                description: 'Metadata is published with the instance: at most 700
-                  characters, keys and values together.'
+                description: |-
+                  Metadata is published with the instance. Keys and values together can have at most 700 characters. Put quotes
+                  around values such as "1.4". Keys that control Nacos or its callers, such as `preserved.*`, are rejected.
                 maxProperties: 64
                 type: object
                 x-kubernetes-validations:
@@ -230,17 +238,22 @@ spec:
                     'nacos.healthy', 'nacos.cluster', 'nacos.instanceId']))
               mode:
                 default: Ephemeral
-                description: 'Mode is Ephemeral (AP: expires without heartbeats) or
-                  Persistent (CP: stays until removed).'
+                description: |-
+                  Mode is the type of Nacos instance. An Ephemeral instance (AP) expires without heartbeats. A Persistent instance
+                  (CP) never expires and survives a restart of Nacos, and Nacos checks its port over TCP. Nacos 2 and later allow
+                  only one mode in a service. Immutable in a registration.
                 enum:
                 - Ephemeral
                 - Persistent
                 type: string
               nacos:
-                description: Nacos says where the endpoint is listed.
+                description: Nacos says where to register the instance. Immutable
+                  in a registration.
                 properties:
                   cluster:
                     default: DEFAULT
+                    description: Cluster is the cluster name within the Nacos service.
+                      It can contain letters, digits and hyphens.
                     maxLength: 64
                     type: string
                     x-kubernetes-validations:
@@ -249,6 +262,8 @@ spec:
                       rule: self.matches('^[A-Za-z0-9-]+$')
                   group:
                     default: DEFAULT_GROUP
+                    description: Group is the Nacos group of the service. It can contain
+                      letters, digits and the characters `_:.-`.
                     maxLength: 128
                     type: string
                     x-kubernetes-validations:
@@ -257,8 +272,9 @@ spec:
                       rule: self.matches('^[A-Za-z0-9_:.-]+$')
                   namespace:
                     default: public
-                    description: Namespace is the ID of a Nacos namespace, not its
-                      display name.
+                    description: |-
+                      Namespace is the ID of a Nacos namespace, not its display name. Nacos accepts an unknown ID without an error. A
+                      policy reports an unknown ID.
                     maxLength: 64
                     type: string
                     x-kubernetes-validations:
@@ -270,7 +286,7 @@ spec:
                       rule: self.matches('^[A-Za-z0-9_-]*$')
                   server:
                     default: default
-                    description: Server names a NacosServer.
+                    description: Server is the name of a NacosServer.
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:
@@ -278,7 +294,9 @@ spec:
                         and not an address: see kubectl get nacosservers'
                       rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
                   service:
-                    description: Service is the name that consumers look up.
+                    description: |-
+                      Service is the name that callers look up. It must not start with @, or contain @@, spaces or Chinese characters.
+                      Spring callers cannot use a name that contains an underscore.
                     maxLength: 512
                     type: string
                     x-kubernetes-validations:
@@ -293,23 +311,26 @@ spec:
                 type: object
               onLeaseLoss:
                 default: MarkUnready
-                description: OnLeaseLoss says what a failure of Nacos does to an open
-                  gate.
+                description: |-
+                  OnLeaseLoss says what happens to a Ready pod when Nacos fails. MarkUnready closes the gate and deregisters the
+                  instance. KeepServing keeps the gate open and leaves the instance in Nacos.
                 enum:
                 - MarkUnready
                 - KeepServing
                 type: string
               pod:
-                description: Pod is the pod to list, in the registration's namespace.
+                description: Pod is the pod to register. It must be in the same namespace.
+                  Immutable.
                 properties:
                   name:
+                    description: Name is the name of the pod.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
                   uid:
                     description: |-
-                      UID pins one incarnation of the pod. Without it, a new pod of the same name and revision is
-                      registered too.
+                      UID limits this object to the pod with this UID. Without it, a new pod with the same name and the same revision
+                      hash is registered too.
                     maxLength: 64
                     type: string
                 required:
@@ -317,43 +338,47 @@ spec:
                 type: object
               registerSource:
                 description: |-
-                  RegisterSource is published as preserved.register.source. Dubbo callers find a Spring provider only
-                  if it is SPRING_CLOUD, which is the default under selfRegistration Replace and Restore.
+                  RegisterSource is published as preserved.register.source. Dubbo callers find a Spring provider only if it is
+                  SPRING_CLOUD. That value is the default when selfRegistration is Replace or Restore.
                 maxLength: 64
                 pattern: ^[A-Za-z0-9_.-]+$
                 type: string
               releaseTarget:
-                description: ReleaseTarget is the release that the pod runs. Its name
-                  and releaseID are required.
+                description: |-
+                  ReleaseTarget is the app release that the pod runs. Its name and releaseID are required. It is never published
+                  to Nacos. Immutable.
                 properties:
                   audience:
-                    description: Audience is the origin of that URL.
+                    description: Audience is the origin (scheme, host and port) of
+                      the canonical URL.
                     maxLength: 2048
                     type: string
                   digest:
-                    description: 'Digest is 64 lower-case hexadecimal digits, with
-                      no sha256: in front.'
+                    description: 'Digest is the digest of the app release: 64 lower-case
+                      hexadecimal digits, without the prefix "sha256:".'
                     maxLength: 64
                     pattern: ^[0-9a-f]{64}$
                     type: string
                   endpoint:
-                    description: Endpoint is the release's canonical URL.
+                    description: Endpoint is the canonical URL of the app release.
                     maxLength: 2048
                     type: string
                   name:
-                    description: Name is the application or agent. A policy defaults
-                      it to the Nacos service.
+                    description: Name is the name of the app. In a policy, the default
+                      is the name of the Nacos service.
                     maxLength: 512
                     minLength: 1
                     type: string
                   releaseID:
                     description: |-
-                      ReleaseID must equal the pod's nacos-registrar.dev/release-id annotation, if it has one. A policy
-                      defaults it to that annotation, else to the pod's revision hash, else to its UID.
+                      ReleaseID identifies the app release. If the pod has the annotation nacos-registrar.dev/release-id, the two must
+                      be exactly equal. In a policy, the default is the first that exists of that annotation, the revision hash of the
+                      pod, and its UID.
                     maxLength: 256
                     minLength: 1
                     type: string
                   version:
+                    description: Version is the version of the app release.
                     maxLength: 128
                     type: string
                 type: object
@@ -368,13 +393,14 @@ spec:
                   rule: has(self.releaseID)
               suspend:
                 default: false
-                description: Suspend takes the endpoint out of Nacos, and closes the
-                  gate, while it is true.
+                description: Suspend deregisters the instance and closes the gate
+                  while it is true.
                 type: boolean
               warmUp:
                 description: |-
-                  WarmUp raises the weight from a tenth to the whole over this time, in at most ten steps. It starts
-                  when a run of the pod's containers is first listed. Left out, or 0s, there is no warm-up.
+                  WarmUp is the time over which the weight rises from a tenth to its full value, in at most ten steps. It starts
+                  when the pod is first listed after its containers start. The maximum is 1h. If it is not set or is 0s, there is
+                  no warm-up. It cannot be used with the address of a Service.
                 maxLength: 24
                 pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+)$
                 type: string
@@ -383,8 +409,8 @@ spec:
                   rule: duration(self) <= duration('1h')
               weight:
                 default: 1
-                description: Weight is the instance's share of traffic, for consumers
-                  that honour it.
+                description: Weight is the share of traffic that the instance gets
+                  from callers that use weights.
                 maximum: 10000
                 minimum: 0
                 type: number
@@ -418,12 +444,12 @@ spec:
           status:
             default:
               phase: Waiting
-            description: InstanceRegistrationStatus reports the lease, and holds all
-              that the next leader needs to take it over.
+            description: Status reports the state of the registration. Only the controller
+              writes it.
             properties:
               conditions:
-                description: Conditions are Ready, Listed and, while an edit is outstanding,
-                  UpToDate.
+                description: Conditions are Ready and Listed. UpToDate is present
+                  while an edit has not reached Nacos.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -484,33 +510,36 @@ spec:
                 x-kubernetes-list-type: map
               instance:
                 description: |-
-                  Instance is what Nacos holds or is about to be sent. It is stored before the first request, so
-                  that the entry can be removed after the pod is gone.
+                  Instance is what the controller has sent to Nacos, or is about to send. It is stored before the first request,
+                  so that the controller can deregister the instance after the pod is gone.
                 properties:
                   address:
-                    description: Address is IP:port, with an IPv6 address in brackets.
+                    description: Address is the IP and the port. An IPv6 address is
+                      in brackets.
                     type: string
                   lease:
-                    description: LeaseTimings are durations such as 5s, 5000ms or
-                      1m30s.
+                    description: Lease has the heartbeat timings of the instance.
                     properties:
                       deleteTimeout:
                         default: 60s
-                        description: DeleteTimeout is the silence after which Nacos
-                          removes the instance.
+                        description: |-
+                          DeleteTimeout is the time without heartbeats after which Nacos removes the instance. It must be at least
+                          heartbeatTimeout, and at most 180s.
                         maxLength: 24
                         pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m))+$
                         type: string
                       heartbeatInterval:
                         default: 5s
                         description: HeartbeatInterval is the time between heartbeats.
+                          It must be at least 1s, and less than heartbeatTimeout.
                         maxLength: 24
                         pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m))+$
                         type: string
                       heartbeatTimeout:
                         default: 30s
-                        description: HeartbeatTimeout is the silence after which Nacos
-                          marks the instance unhealthy.
+                        description: |-
+                          HeartbeatTimeout is the time without heartbeats after which Nacos marks the instance unhealthy. One heartbeat
+                          request may take half of this time.
                         maxLength: 24
                         pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m))+$
                         type: string
@@ -518,18 +547,22 @@ spec:
                   metadata:
                     additionalProperties:
                       type: string
+                    description: Metadata is the metadata from the spec, without the
+                      keys that the controller adds.
                     type: object
                   node:
-                    description: Node is the node of the pod.
+                    description: Node is the name of the node that runs the pod.
                     type: string
                   registerSource:
+                    description: RegisterSource is the value of preserved.register.source.
                     type: string
                   serverURL:
-                    description: ServerURL is the Nacos that holds the entry. It follows
-                      edits to that cluster's members, and no others.
+                    description: |-
+                      ServerURL is the Nacos that has the instance. It changes when you edit the members of that Nacos cluster. It
+                      does not change when you point the NacosServer at another Nacos.
                     type: string
                   weight:
-                    description: Weight is the whole weight, even during a warm-up.
+                    description: Weight is the full weight, even during a warm-up.
                     type: number
                 required:
                 - address
@@ -538,60 +571,61 @@ spec:
                 type: object
               kept:
                 description: |-
-                  Kept is true while KeepServing leaves the gate open without a lease. The entry is left in Nacos too,
-                  unless instance is absent.
+                  Kept is true while KeepServing keeps the gate open without a lease. The instance also stays in Nacos, unless
+                  status.instance is absent.
                 type: boolean
               observedGeneration:
+                description: ObservedGeneration is the metadata.generation that this
+                  status describes.
                 format: int64
                 type: integer
               observedLifecycle:
-                description: ObservedLifecycle is the spec.lifecycle that the phase
-                  belongs to.
+                description: ObservedLifecycle is the spec.lifecycle that this status
+                  describes.
                 format: int64
                 type: integer
               phase:
-                description: Phase is where a registration stands in its lifecycle.
+                description: |-
+                  Phase is the state of the registration. Waiting has no lease, and registers automatically when the cause is
+                  gone. Registered has a lease. Terminated has lost its lease, and needs a new lifecycle.
                 enum:
                 - Waiting
                 - Registered
                 - Terminated
                 type: string
               pod:
-                description: Pod is the incarnation that the phase speaks of.
+                description: Pod is the pod that this status describes.
                 properties:
                   leased:
                     description: |-
-                      Leased is true once this pod has had a lease, and callers could see it. Until then the registration
-                      neither opens the gate nor closes it.
+                      Leased becomes true when this pod first has a lease and callers can see it. Until then, the registration does
+                      not open the gate.
                     type: boolean
                   revision:
-                    description: Revision is the pod's revision hash. A later pod
-                      of the same name must have the same.
+                    description: Revision is the revision hash of the pod. A later
+                      pod with the same name must have the same hash.
                     type: string
                   uid:
-                    description: |-
-                      UID is a type that holds unique ID values, including UUIDs.  Because we
-                      don't ONLY use UUIDs, this is an alias to string.  Being a type captures
-                      intent and helps make sure that UIDs and names do not get conflated.
+                    description: UID is the UID of the pod.
                     type: string
                 type: object
               recoveries:
-                description: Recoveries counts the lifecycles that a policy's automatic
-                  recovery has started.
+                description: Recoveries counts the lifecycles that the automatic recovery
+                  of a policy has started.
                 format: int64
                 type: integer
               warmUp:
-                description: WarmUp is where the warm-up is timed from. It is absent
-                  without spec.warmUp.
+                description: WarmUp records the start of the warm-up. It is absent
+                  if spec.warmUp is not set.
                 properties:
                   restarts:
-                    description: Restarts names the run of the containers, by the
-                      sum of their restart counts.
+                    description: Restarts is the sum of the restart counts of the
+                      containers. When it changes, the warm-up starts again.
                     format: int32
                     type: integer
                   since:
-                    description: Since is when that run was first listed. It is absent
-                      until then.
+                    description: Since is the time when the pod was first listed after
+                      its containers started. It is absent until then.
                     format: date-time
                     type: string
                 type: object
@@ -649,8 +683,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          NacosServer says where a Nacos is, how to log in, and who may publish there. It is cluster-scoped,
-          so that only administrators choose addresses and credentials.
+          NacosServer says where Nacos is, how to log in, and who may publish there. It is cluster-scoped, so only
+          administrators choose addresses and credentials.
         properties:
           apiVersion:
             description: |-
@@ -670,21 +704,21 @@ spec:
           metadata:
             type: object
           spec:
-            description: NacosServerSpec describes the connection to one Nacos.
+            description: Spec describes the connection to Nacos.
             properties:
               access:
                 description: |-
-                  Access says who may publish what; one matching rule is enough. Left out, every namespace may
-                  publish anything. An empty list allows nothing.
+                  Access lists the access rules. One matching rule is enough. If access is not set, every namespace may publish
+                  into every service. An empty list allows nothing.
                 items:
                   description: |-
-                    AccessRule lets some Kubernetes namespaces publish some Nacos services. A list that is left out
-                    allows any name, and `*` in a name stands for any text.
+                    AccessRule allows some Kubernetes namespaces to publish into some Nacos services. If a list of names is not set,
+                    it allows every name. In a name, `*` matches any text.
                   properties:
                     addresses:
                       description: |-
-                        Addresses are the ranges, such as 10.8.0.0/16, that a pod's annotation nacos-registrar.dev/address may
-                        name. Unlike the other lists, it allows nothing when it is left out.
+                        Addresses lists the IP ranges, such as 10.8.0.0/16, that are allowed in the pod annotation
+                        nacos-registrar.dev/address. Unlike the other lists, it allows nothing if it is not set.
                       items:
                         format: cidr
                         maxLength: 49
@@ -693,6 +727,9 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     groups:
+                      description: |-
+                        Groups lists the allowed Nacos groups. `*` matches any text. If it is not set, all are allowed. An empty list
+                        allows none.
                       items:
                         maxLength: 128
                         type: string
@@ -700,6 +737,9 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     nacosNamespaces:
+                      description: |-
+                        NacosNamespaces lists the allowed Nacos namespace IDs. `*` matches any text. If it is not set, all are allowed.
+                        An empty list allows none.
                       items:
                         maxLength: 64
                         type: string
@@ -707,8 +747,9 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     namespaceSelector:
-                      description: NamespaceSelector picks Kubernetes namespaces by
-                        label. Left out, it picks all.
+                      description: |-
+                        NamespaceSelector selects Kubernetes namespaces by label. If it is not set, the rule applies to all namespaces.
+                        An invalid selector matches nothing.
                       properties:
                         matchExpressions:
                           description: matchExpressions is a list of label selector
@@ -754,6 +795,9 @@ spec:
                       type: object
                       x-kubernetes-map-type: atomic
                     services:
+                      description: |-
+                        Services lists the allowed Nacos services. `*` matches any text. If it is not set, all are allowed. An empty
+                        list allows none.
                       items:
                         maxLength: 512
                         type: string
@@ -766,22 +810,24 @@ spec:
                 x-kubernetes-list-type: atomic
               api:
                 default: Auto
-                description: API is the HTTP API to speak. Auto takes V1 wherever
-                  it exists.
+                description: API is the version of the Nacos HTTP API to use. Auto
+                  uses V1 if the server has it, and V3 otherwise.
                 enum:
                 - Auto
                 - V1
                 - V3
                 type: string
               auth:
-                description: Auth names a Secret with username and password, accessToken,
-                  or accessKey and secretKey.
+                description: |-
+                  Auth names a Secret with the login. The Secret has username and password, or accessToken, or accessKey and
+                  secretKey. Without auth, the controller does not log in.
                 properties:
                   secretRef:
-                    description: SecretReference names a Secret in the controller's
-                      namespace.
+                    description: SecretRef refers to a Secret in the namespace of
+                      the controller.
                     properties:
                       name:
+                        description: Name is the name of the Secret.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         type: string
@@ -792,13 +838,14 @@ spec:
                 - secretRef
                 type: object
               routes:
-                description: Routes shares the policies' routes with other clusters,
-                  through this server's configuration service.
+                description: |-
+                  Routes shares the routes of policies with other clusters, through the configuration service of this Nacos. If it
+                  is not set, no routes are shared.
                 properties:
                   meshDomain:
                     default: aether.internal
-                    description: 'MeshDomain ends the name by which clients know a
-                      backend: SERVICE.NAMESPACE.MESH-DOMAIN.'
+                    description: 'MeshDomain is the last part of the name that clients
+                      use for a backend: SERVICE.NAMESPACE.MESH-DOMAIN.'
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:
@@ -806,8 +853,8 @@ spec:
                       rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                   namespace:
                     default: public
-                    description: Namespace is the ID of the Nacos namespace that holds
-                      the routes. All peers must name the same.
+                    description: Namespace is the ID of the Nacos namespace that stores
+                      the routes. All peers must use the same one.
                     maxLength: 64
                     type: string
                     x-kubernetes-validations:
@@ -816,8 +863,8 @@ spec:
                       rule: self.matches('^[A-Za-z0-9_-]+$')
                   peers:
                     description: |-
-                      Peers are the installation IDs of the clusters whose routes are served here. This cluster's own
-                      may be among them, so that all clusters can have the same list.
+                      Peers lists the installation IDs of the clusters whose routes this cluster serves. The list may include the ID
+                      of this cluster, so all clusters can use the same list.
                     items:
                       maxLength: 63
                       type: string
@@ -830,14 +877,16 @@ spec:
                     x-kubernetes-list-type: set
                 type: object
               tls:
-                description: TLS names a Secret with ca.crt, and with tls.crt and
-                  tls.key for mutual TLS.
+                description: |-
+                  TLS names a Secret with ca.crt for a private CA, and with tls.crt and tls.key for mutual TLS. Without tls, the
+                  controller trusts the CAs of the system.
                 properties:
                   secretRef:
-                    description: SecretReference names a Secret in the controller's
-                      namespace.
+                    description: SecretRef refers to a Secret in the namespace of
+                      the controller.
                     properties:
                       name:
+                        description: Name is the name of the Secret.
                         maxLength: 253
                         pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         type: string
@@ -849,9 +898,10 @@ spec:
                 type: object
               url:
                 description: |-
-                  URL is Nacos's HTTP address. With no scheme it is http (https if tls is set), and with no path /nacos.
-                  It can also list the members of one cluster, as server-addr does. An edit that keeps at least one
-                  member is the same server. After any other, a live lease keeps the URL that it was registered at.
+                  URL is the HTTP address of Nacos, or a comma-separated list of the members of one Nacos cluster. The default
+                  scheme is http, or https if tls is set. The default port is 80 or 443, not 8848. The default path is /nacos. If
+                  Nacos is served at the root, end the URL with `/.`. After an edit that keeps no member, an existing lease
+                  continues to use the old URL.
                 maxLength: 512
                 type: string
                 x-kubernetes-validations:
@@ -863,14 +913,16 @@ spec:
             - url
             type: object
           status:
-            description: NacosServerStatus says whether the server answers, which
-              API it speaks and whether the login works.
+            description: Status says whether Nacos answers and accepts the login.
+              Only the controller writes it.
             properties:
               api:
-                description: API is the API in use, V1 or V3, once known.
+                description: API is the API in use, V1 or V3. It is absent until the
+                  controller knows it.
                 type: string
               conditions:
-                description: Conditions are Ready, Reachable and Authenticated.
+                description: Conditions are Ready, Reachable and Authenticated. RoutesPublished
+                  is present when routes are shared.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -934,29 +986,31 @@ spec:
                 properties:
                   leaderElection:
                     description: LeaderElection is false when the controller runs
-                      without a lock.
+                      without a leader lock.
                     type: boolean
                   namespace:
-                    description: Namespace holds the controller's Secrets and its
-                      lock.
+                    description: Namespace is the namespace that has the Secrets and
+                      the leader lock of the controller.
                     type: string
                   version:
+                    description: Version is the version of the controller.
                     type: string
                 type: object
               members:
-                description: Members has the health of each address in spec.url.
+                description: Members reports the health of each address in spec.url.
                 items:
                   description: MemberStatus is the health of one member of a Nacos
                     cluster.
                   properties:
                     healthy:
-                      description: Healthy is true while the member answers its probes,
-                        and so gets requests.
+                      description: Healthy is true while the member passes its health
+                        checks. Healthy members get the requests.
                       type: boolean
                     message:
-                      description: Message says why it is not healthy.
+                      description: Message says why the member is not healthy.
                       type: string
                     url:
+                      description: URL is the address of the member.
                       type: string
                   required:
                   - healthy
@@ -967,28 +1021,35 @@ spec:
                 - url
                 x-kubernetes-list-type: map
               observedGeneration:
+                description: ObservedGeneration is the metadata.generation that this
+                  status describes.
                 format: int64
                 type: integer
               routes:
-                description: Routes says how the sharing of routes goes.
+                description: Routes reports the state of route sharing, as the leader
+                  sees it.
                 properties:
                   origin:
-                    description: Origin is this cluster's installation ID, which other
-                      clusters list among their peers.
+                    description: Origin is the installation ID of this cluster. Other
+                      clusters put it in their list of peers.
                     type: string
                   peers:
+                    description: Peers reports the last read of the routes of each
+                      peer.
                     items:
                       description: PeerStatus says when a peer's routes were last
                         read, or why they were not.
                       properties:
                         id:
+                          description: ID is the installation ID of the peer.
                           type: string
                         lastReadTime:
-                          description: LastReadTime is the time of the last good read.
-                            While reads succeed, it is stored once a minute.
+                          description: LastReadTime is the time of the last successful
+                            read. While reads succeed, it is updated once a minute.
                           format: date-time
                           type: string
                         message:
+                          description: Message explains the reason.
                           type: string
                         reason:
                           description: Reason is Read, Absent, NotRead, Malformed,
@@ -1003,8 +1064,9 @@ spec:
                     - id
                     x-kubernetes-list-type: map
                   publishedIn:
-                    description: PublishedIn is the Nacos namespace that holds this
-                      cluster's routes. It stays until they have been removed.
+                    description: |-
+                      PublishedIn is the Nacos namespace that stores the routes of this cluster. It stays set until the routes are
+                      removed.
                     type: string
                 type: object
             type: object
@@ -1082,8 +1144,10 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: RegistrationPolicy makes one InstanceRegistration for each pod
-          that it selects in its namespace.
+        description: |-
+          RegistrationPolicy creates one InstanceRegistration, or one SupervisedInstance, for each pod that it selects in
+          its namespace. Its name can have at most 63 characters, because the name becomes the value of the label
+          nacos-registrar.dev/policy.
         properties:
           apiVersion:
             description: |-
@@ -1103,14 +1167,14 @@ spec:
           metadata:
             type: object
           spec:
-            description: RegistrationPolicySpec selects pods and says how each is
-              registered.
+            description: Spec selects pods and says how to register them.
             properties:
               drain:
                 default: 45s
                 description: |-
-                  Drain is the preStop sleep that the webhook gives new pods, so that they serve until consumers'
-                  caches have dropped them. It is rounded up to whole seconds, and 0s turns it off.
+                  Drain is the preStop sleep that the webhook adds to new pods. A deleted pod continues to run for this time, so
+                  that callers can remove it from their caches. It is rounded up to whole seconds. The maximum is 1h, and 0s turns
+                  the drain off.
                 maxLength: 24
                 pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+)$
                 type: string
@@ -1119,17 +1183,21 @@ spec:
                   rule: duration(self) <= duration('1h')
               metadataFrom:
                 description: |-
-                  MetadataFrom copies labels and annotations into metadata, over the template's own.
-                  A source that a pod lacks is left out.
+                  MetadataFrom copies labels and annotations into the metadata. Each item sets exactly one of label, annotation
+                  and nodeLabel. A copied value overrides the value in the template. If the source does not exist, the item is
+                  skipped.
                 items:
                   description: MetadataSource fills one metadata key from the pod
                     or its node.
                   properties:
                     annotation:
+                      description: Annotation is the name of the pod annotation to
+                        copy.
                       maxLength: 317
                       minLength: 1
                       type: string
                     key:
+                      description: Key is the metadata key to set.
                       maxLength: 128
                       minLength: 1
                       type: string
@@ -1144,10 +1212,13 @@ spec:
                           'publishInstanceWeight', 'publishInstanceEnable', 'nacos.weight',
                           'nacos.healthy', 'nacos.cluster', 'nacos.instanceId'])
                     label:
+                      description: Label is the name of the pod label to copy.
                       maxLength: 317
                       minLength: 1
                       type: string
                     nodeLabel:
+                      description: NodeLabel is the name of the label to copy from
+                        the node of the pod.
                       maxLength: 317
                       minLength: 1
                       type: string
@@ -1165,26 +1236,28 @@ spec:
                 x-kubernetes-list-type: map
               recovery:
                 description: |-
-                  Recovery says who starts a new lifecycle after a lease ends: a person (Manual), or the
-                  controller as soon as Nacos answers (Automatic). It has no default, because it is a real choice.
+                  Recovery says who starts a new lifecycle after a lease is lost. With Manual, a person runs kubectl nacos
+                  recover. With Automatic, the controller does it as soon as Nacos answers. There is no default: you must choose.
                 enum:
                 - Manual
                 - Automatic
                 type: string
               routes:
-                description: Routes say where the watch stream's clients send requests
-                  for the policy's service.
+                description: Routes tell the clients of the watch stream where to
+                  send requests for the service of this policy.
                 items:
                   description: Route sends the requests that match to weighted backends.
                   properties:
                     backends:
+                      description: Backends are the services that receive the requests.
+                        At least one must have a weight above 0.
                       items:
                         description: RouteBackend is a service that takes a share
                           of a route's requests.
                         properties:
                           service:
-                            description: Service is a Nacos service that is listed
-                              from the policy's own Kubernetes namespace.
+                            description: Service is a Nacos service whose pods are
+                              in the same Kubernetes namespace as the policy.
                             maxLength: 512
                             type: string
                             x-kubernetes-validations:
@@ -1193,8 +1266,8 @@ spec:
                               rule: self.matches(r'^[^\pZ\pC\p{Han}]+$') && !self.contains('@@')
                           weight:
                             default: 1
-                            description: Weight is the backend's share, against the
-                              sum of the route's weights.
+                            description: Weight is the share of requests for this
+                              backend, relative to the sum of the weights in the route.
                             format: int32
                             maximum: 1000000
                             minimum: 0
@@ -1211,15 +1284,16 @@ spec:
                     matches:
                       default:
                       - prefix: /
-                      description: Matches pick requests; one match is enough. Left
-                        out, the route takes every request.
+                      description: |-
+                        Matches select the requests for this route. One match is enough. Each match sets exactly one of prefix, exact
+                        and regex. The default matches every request.
                       items:
                         description: RouteMatch picks the requests that have its path
                           and all of its headers.
                         properties:
                           exact:
-                            description: RoutePath is the path of a URL, or its first
-                              segments.
+                            description: Exact matches the whole path. It must be
+                              ASCII.
                             maxLength: 256
                             type: string
                             x-kubernetes-validations:
@@ -1227,11 +1301,14 @@ spec:
                                 //: write a space or a character beyond ASCII as %XX'
                               rule: self.matches('^/[!-~]*$') && !self.matches('[?#]|//')
                           headers:
+                            description: Headers lists headers that the request must
+                              all have.
                             items:
                               description: HeaderMatch picks the requests in which
                                 a header has exactly this value.
                               properties:
                                 name:
+                                  description: Name is the name of the header.
                                   maxLength: 64
                                   type: string
                                   x-kubernetes-validations:
@@ -1239,6 +1316,8 @@ spec:
                                       digits and _ . -
                                     rule: self.matches('^[A-Za-z0-9_.-]+$')
                                 value:
+                                  description: Value is the exact value that the header
+                                    must have, in printable ASCII.
                                   maxLength: 256
                                   type: string
                                   x-kubernetes-validations:
@@ -1254,8 +1333,8 @@ spec:
                             - name
                             x-kubernetes-list-type: map
                           prefix:
-                            description: RoutePath is the path of a URL, or its first
-                              segments.
+                            description: Prefix matches the start of the path, such
+                              as /v2. It must be ASCII.
                             maxLength: 256
                             type: string
                             x-kubernetes-validations:
@@ -1263,8 +1342,9 @@ spec:
                                 //: write a space or a character beyond ASCII as %XX'
                               rule: self.matches('^/[!-~]*$') && !self.matches('[?#]|//')
                           regex:
-                            description: Regex is in RE2's syntax, and must match
-                              the whole path. Status reports one that RE2 refuses.
+                            description: |-
+                              Regex is a regular expression in RE2 syntax that must match the whole path. The condition RoutesPublished
+                              reports an invalid expression.
                             maxLength: 256
                             minLength: 1
                             type: string
@@ -1279,8 +1359,9 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     timeout:
-                      description: Timeout bounds each request. Left out, the client's
-                        own applies.
+                      description: |-
+                        Timeout is the longest time that a request may take. The maximum is 1h. If it is not set, the client uses its
+                        own timeout.
                       maxLength: 24
                       pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+)$
                       type: string
@@ -1297,8 +1378,9 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               selector:
-                description: Selector picks pods by label. It has at most 32 labels
-                  and 32 expressions, each with at most 256 values.
+                description: |-
+                  Selector selects pods by label. It must not be empty. It can have at most 32 labels and 32 expressions, and each
+                  expression at most 256 values.
                 properties:
                   matchExpressions:
                     description: matchExpressions is a list of label selector requirements.
@@ -1358,8 +1440,11 @@ spec:
                     && size(self.matchExpressions) > 0)
               selfRegistration:
                 default: None
-                description: SelfRegistration says what to do about an app that registers
-                  itself.
+                description: |-
+                  SelfRegistration says what to do about an app that registers itself. None is for an app that does not. Replace
+                  turns off the registration of a Spring Cloud Alibaba app in new pods. Restore is the way back from Replace.
+                  Supervise lets the app register itself, and hides its instances while the pod is not serving. Supervise needs
+                  the mode Ephemeral and the address PodIP.
                 enum:
                 - None
                 - Replace
@@ -1368,17 +1453,19 @@ spec:
                 type: string
               template:
                 description: |-
-                  Template is each registration's spec. Edits to endpoint, releaseTarget, nacos and mode reach
-                  new pods only; the rest reach existing registrations in place.
+                  Template is the spec of each registration, without pod and lifecycle. Edits to endpoint, releaseTarget, nacos
+                  and mode apply only to new pods. Other edits also apply to existing registrations.
                 properties:
                   endpoint:
-                    description: Endpoint picks the pod's port and address.
+                    description: Endpoint selects the port of the pod and the address
+                      to register. Immutable in a registration.
                     properties:
                       address:
                         default: PodIP
                         description: |-
-                          Address says what is listed: PodIP; the node's IP with the port's HostPort; the NodePort or LoadBalancer
-                          of a Service; or the pod's Annotation nacos-registrar.dev/address.
+                          Address says which address to register. PodIP is the IP of the pod. HostPort is the IP of the node with the
+                          hostPort. NodePort and LoadBalancer are addresses of a Service. Annotation is the value of the pod annotation
+                          nacos-registrar.dev/address.
                         enum:
                         - PodIP
                         - HostPort
@@ -1388,12 +1475,12 @@ spec:
                         type: string
                       bracketIPv6:
                         description: |-
-                          BracketIPv6 lists an IPv6 address as [fd00::1], which Spring Cloud callers need and NeKiro refuses.
-                          The default is false, and true under selfRegistration Replace and Restore.
+                          BracketIPv6 registers an IPv6 address in brackets, as [fd00::1]. Spring Cloud callers need brackets, and NeKiro
+                          rejects them. The default is true when selfRegistration is Replace or Restore, and false otherwise.
                         type: boolean
                       ipFamily:
                         default: IPv4
-                        description: IPFamily picks one of a dual-stack pod's addresses.
+                        description: IPFamily selects the IPv4 or the IPv6 address.
                         enum:
                         - IPv4
                         - IPv6
@@ -1402,7 +1489,8 @@ spec:
                         anyOf:
                         - type: integer
                         - type: string
-                        description: Port is a container port's name, or a number.
+                        description: Port is the name of a TCP container port, or
+                          any number from 1 to 65535.
                         maxLength: 15
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
@@ -1412,8 +1500,9 @@ spec:
                             : (self.matches(''^[0-9]+$'') ? (int(self) >= 1 && int(self)
                             <= 65535) : self.matches(''^[a-z0-9]+(-[a-z0-9]+)*$''))'
                       service:
-                        description: Service is the Kubernetes Service for NodePort
-                          and LoadBalancer. It must select the pod.
+                        description: |-
+                          Service is the name of a Kubernetes Service that selects the pod. It is required when address is NodePort or
+                          LoadBalancer, and is not allowed otherwise.
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                         type: string
@@ -1432,8 +1521,9 @@ spec:
                         ''LoadBalancer'']'
                   ignoreReadinessGates:
                     description: |-
-                      IgnoreReadinessGates names other readiness gates that do not decide whether the pod serves. The pod is
-                      listed only while all the rest are True.
+                      IgnoreReadinessGates names other readiness gates that the controller does not wait for. The pod is registered
+                      only while all its remaining gates are True. Name any gate that waits for the pod to be Ready. Otherwise the two
+                      gates wait for each other forever.
                     items:
                       maxLength: 317
                       type: string
@@ -1445,25 +1535,29 @@ spec:
                       deleteTimeout: 60s
                       heartbeatInterval: 5s
                       heartbeatTimeout: 30s
-                    description: Lease holds the heartbeat timings.
+                    description: Lease has the heartbeat timings. Write them as durations
+                      such as 5s, 5000ms or 1m30s.
                     properties:
                       deleteTimeout:
                         default: 60s
-                        description: DeleteTimeout is the silence after which Nacos
-                          removes the instance.
+                        description: |-
+                          DeleteTimeout is the time without heartbeats after which Nacos removes the instance. It must be at least
+                          heartbeatTimeout, and at most 180s.
                         maxLength: 24
                         pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m))+$
                         type: string
                       heartbeatInterval:
                         default: 5s
                         description: HeartbeatInterval is the time between heartbeats.
+                          It must be at least 1s, and less than heartbeatTimeout.
                         maxLength: 24
                         pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m))+$
                         type: string
                       heartbeatTimeout:
                         default: 30s
-                        description: HeartbeatTimeout is the silence after which Nacos
-                          marks the instance unhealthy.
+                        description: |-
+                          HeartbeatTimeout is the time without heartbeats after which Nacos marks the instance unhealthy. One heartbeat
+                          request may take half of this time.
                         maxLength: 24
                         pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m))+$
                         type: string
@@ -1486,8 +1580,9 @@ spec:
                   metadata:
                     additionalProperties:
                       type: string
-                    description: 'Metadata is published with the instance: at most
-                      700 characters, keys and values together.'
+                    description: |-
+                      Metadata is published with the instance. Keys and values together can have at most 700 characters. Put quotes
+                      around values such as "1.4". Keys that control Nacos or its callers, such as `preserved.*`, are rejected.
                     maxProperties: 64
                     type: object
                     x-kubernetes-validations:
@@ -1507,17 +1602,22 @@ spec:
                         'nacos.healthy', 'nacos.cluster', 'nacos.instanceId']))
                   mode:
                     default: Ephemeral
-                    description: 'Mode is Ephemeral (AP: expires without heartbeats)
-                      or Persistent (CP: stays until removed).'
+                    description: |-
+                      Mode is the type of Nacos instance. An Ephemeral instance (AP) expires without heartbeats. A Persistent instance
+                      (CP) never expires and survives a restart of Nacos, and Nacos checks its port over TCP. Nacos 2 and later allow
+                      only one mode in a service. Immutable in a registration.
                     enum:
                     - Ephemeral
                     - Persistent
                     type: string
                   nacos:
-                    description: Nacos says where the endpoint is listed.
+                    description: Nacos says where to register the instance. Immutable
+                      in a registration.
                     properties:
                       cluster:
                         default: DEFAULT
+                        description: Cluster is the cluster name within the Nacos
+                          service. It can contain letters, digits and hyphens.
                         maxLength: 64
                         type: string
                         x-kubernetes-validations:
@@ -1526,6 +1626,8 @@ spec:
                           rule: self.matches('^[A-Za-z0-9-]+$')
                       group:
                         default: DEFAULT_GROUP
+                        description: Group is the Nacos group of the service. It can
+                          contain letters, digits and the characters `_:.-`.
                         maxLength: 128
                         type: string
                         x-kubernetes-validations:
@@ -1534,8 +1636,9 @@ spec:
                           rule: self.matches('^[A-Za-z0-9_:.-]+$')
                       namespace:
                         default: public
-                        description: Namespace is the ID of a Nacos namespace, not
-                          its display name.
+                        description: |-
+                          Namespace is the ID of a Nacos namespace, not its display name. Nacos accepts an unknown ID without an error. A
+                          policy reports an unknown ID.
                         maxLength: 64
                         type: string
                         x-kubernetes-validations:
@@ -1547,7 +1650,7 @@ spec:
                           rule: self.matches('^[A-Za-z0-9_-]*$')
                       server:
                         default: default
-                        description: Server names a NacosServer.
+                        description: Server is the name of a NacosServer.
                         maxLength: 253
                         type: string
                         x-kubernetes-validations:
@@ -1555,7 +1658,9 @@ spec:
                             and not an address: see kubectl get nacosservers'
                           rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
                       service:
-                        description: Service is the name that consumers look up.
+                        description: |-
+                          Service is the name that callers look up. It must not start with @, or contain @@, spaces or Chinese characters.
+                          Spring callers cannot use a name that contains an underscore.
                         maxLength: 512
                         type: string
                         x-kubernetes-validations:
@@ -1570,63 +1675,68 @@ spec:
                     type: object
                   onLeaseLoss:
                     default: MarkUnready
-                    description: OnLeaseLoss says what a failure of Nacos does to
-                      an open gate.
+                    description: |-
+                      OnLeaseLoss says what happens to a Ready pod when Nacos fails. MarkUnready closes the gate and deregisters the
+                      instance. KeepServing keeps the gate open and leaves the instance in Nacos.
                     enum:
                     - MarkUnready
                     - KeepServing
                     type: string
                   registerSource:
                     description: |-
-                      RegisterSource is published as preserved.register.source. Dubbo callers find a Spring provider only
-                      if it is SPRING_CLOUD, which is the default under selfRegistration Replace and Restore.
+                      RegisterSource is published as preserved.register.source. Dubbo callers find a Spring provider only if it is
+                      SPRING_CLOUD. That value is the default when selfRegistration is Replace or Restore.
                     maxLength: 64
                     pattern: ^[A-Za-z0-9_.-]+$
                     type: string
                   releaseTarget:
-                    description: ReleaseTarget is filled in from the service and the
-                      pod wherever it is left out.
+                    description: ReleaseTarget is the app release that the pods run.
+                      The controller fills in a missing name or releaseID.
                     properties:
                       audience:
-                        description: Audience is the origin of that URL.
+                        description: Audience is the origin (scheme, host and port)
+                          of the canonical URL.
                         maxLength: 2048
                         type: string
                       digest:
-                        description: 'Digest is 64 lower-case hexadecimal digits,
-                          with no sha256: in front.'
+                        description: 'Digest is the digest of the app release: 64
+                          lower-case hexadecimal digits, without the prefix "sha256:".'
                         maxLength: 64
                         pattern: ^[0-9a-f]{64}$
                         type: string
                       endpoint:
-                        description: Endpoint is the release's canonical URL.
+                        description: Endpoint is the canonical URL of the app release.
                         maxLength: 2048
                         type: string
                       name:
-                        description: Name is the application or agent. A policy defaults
-                          it to the Nacos service.
+                        description: Name is the name of the app. In a policy, the
+                          default is the name of the Nacos service.
                         maxLength: 512
                         minLength: 1
                         type: string
                       releaseID:
                         description: |-
-                          ReleaseID must equal the pod's nacos-registrar.dev/release-id annotation, if it has one. A policy
-                          defaults it to that annotation, else to the pod's revision hash, else to its UID.
+                          ReleaseID identifies the app release. If the pod has the annotation nacos-registrar.dev/release-id, the two must
+                          be exactly equal. In a policy, the default is the first that exists of that annotation, the revision hash of the
+                          pod, and its UID.
                         maxLength: 256
                         minLength: 1
                         type: string
                       version:
+                        description: Version is the version of the app release.
                         maxLength: 128
                         type: string
                     type: object
                   suspend:
                     default: false
-                    description: Suspend takes the endpoint out of Nacos, and closes
-                      the gate, while it is true.
+                    description: Suspend deregisters the instance and closes the gate
+                      while it is true.
                     type: boolean
                   warmUp:
                     description: |-
-                      WarmUp raises the weight from a tenth to the whole over this time, in at most ten steps. It starts
-                      when a run of the pod's containers is first listed. Left out, or 0s, there is no warm-up.
+                      WarmUp is the time over which the weight rises from a tenth to its full value, in at most ten steps. It starts
+                      when the pod is first listed after its containers start. The maximum is 1h. If it is not set or is 0s, there is
+                      no warm-up. It cannot be used with the address of a Service.
                     maxLength: 24
                     pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+)$
                     type: string
@@ -1635,8 +1745,8 @@ spec:
                       rule: duration(self) <= duration('1h')
                   weight:
                     default: 1
-                    description: Weight is the instance's share of traffic, for consumers
-                      that honour it.
+                    description: Weight is the share of traffic that the instance
+                      gets from callers that use weights.
                     maximum: 10000
                     minimum: 0
                     type: number
@@ -1667,12 +1777,13 @@ spec:
               rule: '!has(self.selfRegistration) || self.selfRegistration != ''Supervise''
                 || self.template.endpoint.address == ''PodIP'''
           status:
-            description: RegistrationPolicyStatus counts the selected pods that are
-              neither finished nor being deleted.
+            description: Status counts the selected pods that are not finished and
+              are not being deleted. Only the controller writes it.
             properties:
               conditions:
-                description: Conditions are Ready, Protected, Gated and, under Replace,
-                  TargetVerified.
+                description: |-
+                  Conditions are Ready, Protected and Gated. TargetVerified is present with Replace, and RoutesPublished is
+                  present with routes.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -1732,38 +1843,45 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               matched:
-                description: Matched is the sum of Registered, Waiting, Terminated
-                  and SelfRegistered.
+                description: Matched is the sum of registered, waiting, terminated
+                  and selfRegistered.
                 format: int32
                 type: integer
               observedGeneration:
+                description: ObservedGeneration is the metadata.generation that this
+                  status describes.
                 format: int64
                 type: integer
               registered:
-                description: Registered also counts the supervised pods that are shown.
+                description: Registered counts the pods that are registered, and the
+                  supervised pods that are shown.
                 format: int32
                 type: integer
               selfRegistered:
                 description: SelfRegistered counts the pods that still register themselves,
-                  under Replace or Restore.
+                  when selfRegistration is Replace or Restore.
                 format: int32
                 type: integer
               supervisedEntries:
                 description: |-
-                  SupervisedEntries are what the pods register, under Supervise. A new pod's are hidden before
-                  it has registered them.
+                  SupervisedEntries lists the instances that the pods register, when selfRegistration is Supervise. The controller
+                  uses the list to hide the instances of a new pod before the app registers them.
                 items:
-                  description: EntryName names one of the entries that an app registers,
+                  description: EntryName names one of the instances that an app registers,
                     within a Nacos namespace.
                   properties:
                     cluster:
+                      description: Cluster is the cluster name within the Nacos service.
                       type: string
                     group:
+                      description: Group is the Nacos group of the service.
                       type: string
                     port:
+                      description: Port is the port of the instance.
                       format: int32
                       type: integer
                     service:
+                      description: Service is the name of the Nacos service.
                       type: string
                   required:
                   - cluster
@@ -1775,15 +1893,18 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               terminated:
+                description: Terminated counts the pods whose registration is Terminated.
                 format: int32
                 type: integer
               waiting:
+                description: Waiting counts the pods that wait to be registered or
+                  shown.
                 format: int32
                 type: integer
               withoutGate:
                 description: |-
-                  WithoutGate counts the other pods that lack the readiness gate. They are registered all the same,
-                  but a rollout does not wait for them.
+                  WithoutGate counts the pods that should have the readiness gate but do not have it. They are still registered,
+                  but a rollout does not wait for that.
                 format: int32
                 type: integer
             type: object
@@ -1845,8 +1966,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          SupervisedInstance hides the entries that one pod registers by itself, while that pod cannot serve. A
-          RegistrationPolicy with selfRegistration Supervise makes one for each pod; nobody else should.
+          SupervisedInstance hides the instances that one pod registers by itself, while that pod is not serving. A
+          RegistrationPolicy with selfRegistration Supervise creates one for each pod. Do not create one yourself.
         properties:
           apiVersion:
             description: |-
@@ -1866,18 +1987,19 @@ spec:
           metadata:
             type: object
           spec:
-            description: SupervisedInstanceSpec is the part of a policy's template
-              that applies to an app that registers itself.
+            description: Spec is the part of the policy template that applies to an
+              app that registers itself.
             properties:
               endpoint:
-                description: Endpoint and Nacos name the application's own entry.
-                  The pod's other entries in that Nacos namespace are found.
+                description: Endpoint is the port of the main instance of the app.
+                  Immutable.
                 properties:
                   address:
                     default: PodIP
                     description: |-
-                      Address says what is listed: PodIP; the node's IP with the port's HostPort; the NodePort or LoadBalancer
-                      of a Service; or the pod's Annotation nacos-registrar.dev/address.
+                      Address says which address to register. PodIP is the IP of the pod. HostPort is the IP of the node with the
+                      hostPort. NodePort and LoadBalancer are addresses of a Service. Annotation is the value of the pod annotation
+                      nacos-registrar.dev/address.
                     enum:
                     - PodIP
                     - HostPort
@@ -1887,12 +2009,12 @@ spec:
                     type: string
                   bracketIPv6:
                     description: |-
-                      BracketIPv6 lists an IPv6 address as [fd00::1], which Spring Cloud callers need and NeKiro refuses.
-                      The default is false, and true under selfRegistration Replace and Restore.
+                      BracketIPv6 registers an IPv6 address in brackets, as [fd00::1]. Spring Cloud callers need brackets, and NeKiro
+                      rejects them. The default is true when selfRegistration is Replace or Restore, and false otherwise.
                     type: boolean
                   ipFamily:
                     default: IPv4
-                    description: IPFamily picks one of a dual-stack pod's addresses.
+                    description: IPFamily selects the IPv4 or the IPv6 address.
                     enum:
                     - IPv4
                     - IPv6
@@ -1901,7 +2023,8 @@ spec:
                     anyOf:
                     - type: integer
                     - type: string
-                    description: Port is a container port's name, or a number.
+                    description: Port is the name of a TCP container port, or any
+                      number from 1 to 65535.
                     maxLength: 15
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -1910,8 +2033,9 @@ spec:
                       rule: 'type(self) == int ? (self >= 1 && self <= 65535) : (self.matches(''^[0-9]+$'')
                         ? (int(self) >= 1 && int(self) <= 65535) : self.matches(''^[a-z0-9]+(-[a-z0-9]+)*$''))'
                   service:
-                    description: Service is the Kubernetes Service for NodePort and
-                      LoadBalancer. It must select the pod.
+                    description: |-
+                      Service is the name of a Kubernetes Service that selects the pod. It is required when address is NodePort or
+                      LoadBalancer, and is not allowed otherwise.
                     maxLength: 63
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
@@ -1928,6 +2052,8 @@ spec:
                     LoadBalancer, or put the Nacos service in nacos.service'
                   rule: '!has(self.service) || self.address in [''NodePort'', ''LoadBalancer'']'
               ignoreReadinessGates:
+                description: IgnoreReadinessGates names other readiness gates that
+                  the controller does not wait for.
                 items:
                   maxLength: 317
                   type: string
@@ -1935,10 +2061,14 @@ spec:
                 type: array
                 x-kubernetes-list-type: set
               nacos:
-                description: NacosTarget names one cluster of one Nacos service.
+                description: |-
+                  Nacos is the service of the main instance of the app. The controller finds the other instances of the pod in the
+                  same Nacos namespace. Immutable.
                 properties:
                   cluster:
                     default: DEFAULT
+                    description: Cluster is the cluster name within the Nacos service.
+                      It can contain letters, digits and hyphens.
                     maxLength: 64
                     type: string
                     x-kubernetes-validations:
@@ -1947,6 +2077,8 @@ spec:
                       rule: self.matches('^[A-Za-z0-9-]+$')
                   group:
                     default: DEFAULT_GROUP
+                    description: Group is the Nacos group of the service. It can contain
+                      letters, digits and the characters `_:.-`.
                     maxLength: 128
                     type: string
                     x-kubernetes-validations:
@@ -1955,8 +2087,9 @@ spec:
                       rule: self.matches('^[A-Za-z0-9_:.-]+$')
                   namespace:
                     default: public
-                    description: Namespace is the ID of a Nacos namespace, not its
-                      display name.
+                    description: |-
+                      Namespace is the ID of a Nacos namespace, not its display name. Nacos accepts an unknown ID without an error. A
+                      policy reports an unknown ID.
                     maxLength: 64
                     type: string
                     x-kubernetes-validations:
@@ -1968,7 +2101,7 @@ spec:
                       rule: self.matches('^[A-Za-z0-9_-]*$')
                   server:
                     default: default
-                    description: Server names a NacosServer.
+                    description: Server is the name of a NacosServer.
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:
@@ -1976,7 +2109,9 @@ spec:
                         and not an address: see kubectl get nacosservers'
                       rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
                   service:
-                    description: Service is the name that consumers look up.
+                    description: |-
+                      Service is the name that callers look up. It must not start with @, or contain @@, spaces or Chinese characters.
+                      Spring callers cannot use a name that contains an underscore.
                     maxLength: 512
                     type: string
                     x-kubernetes-validations:
@@ -1990,30 +2125,35 @@ spec:
                 - service
                 type: object
               pod:
-                description: PodReference names a pod.
+                description: Pod is the pod to supervise. Immutable.
                 properties:
                   name:
+                    description: Name is the name of the pod.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
                   uid:
                     description: |-
-                      UID pins one incarnation of the pod. Without it, a new pod of the same name and revision is
-                      registered too.
+                      UID limits this object to the pod with this UID. Without it, a new pod with the same name and the same revision
+                      hash is registered too.
                     maxLength: 64
                     type: string
                 required:
                 - name
                 type: object
               suspend:
+                description: Suspend hides the instances and closes the gate while
+                  it is true.
                 type: boolean
               warmUp:
+                description: WarmUp is the time over which the weight rises from a
+                  tenth to its full value.
                 maxLength: 24
                 pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+)$
                 type: string
               weight:
-                description: Weight replaces the app's own. An adopted pod keeps the
-                  weights that it had, until this is edited.
+                description: Weight replaces the weight that the app sets. An adopted
+                  pod keeps its own weights until this field changes.
                 maximum: 10000
                 minimum: 0
                 type: number
@@ -2030,13 +2170,13 @@ spec:
           status:
             default:
               phase: Waiting
-            description: SupervisedInstanceStatus holds all that the next leader needs
-              to finish or undo any step.
+            description: Status reports the instances of the pod. Only the controller
+              writes it.
             properties:
               adopted:
                 description: |-
-                  Adopted is true if no gate held the pod back when its first entry was stored. Its entries then keep the
-                  weights that they had.
+                  Adopted is true if the pod had no closed gate when its first instance was stored here. Its instances then keep
+                  the weights that they had.
                 type: boolean
               conditions:
                 description: Conditions are Ready, Listed and Supervised.
@@ -2099,38 +2239,44 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               entries:
-                description: Entries are the addresses that may have a mark. Each
-                  is stored before it is marked, and until its mark has expired.
+                description: |-
+                  Entries lists the instances that may have a mark. Each one is stored here before it is marked, and stays until
+                  its mark has expired.
                 items:
-                  description: SupervisedEntry is an entry that a pod has registered,
-                    or is expected to.
+                  description: SupervisedEntry is an instance that a pod has registered,
+                    or is expected to register.
                   properties:
                     cluster:
+                      description: Cluster is the cluster name within the Nacos service.
                       type: string
                     editedWeight:
-                      description: EditedWeight is a weight that somebody else has
-                        set. That stands.
+                      description: EditedWeight is a weight that someone else has
+                        set. The controller does not undo that.
                       type: number
                     group:
+                      description: Group is the Nacos group of the service.
                       type: string
                     ip:
-                      description: IP is spelled as the app does.
+                      description: IP is the IP address, written as the app writes
+                        it.
                       type: string
                     offline:
-                      description: Offline is true if somebody else has taken the
-                        entry offline. That stands.
+                      description: Offline is true if someone else has taken the instance
+                        offline. The controller does not undo that.
                       type: boolean
                     ownWeight:
-                      description: OwnWeight is the weight of an entry that was there
-                        before it was supervised.
+                      description: OwnWeight is the weight that the instance had before
+                        it was supervised.
                       type: number
                     port:
+                      description: Port is the port of the instance.
                       format: int32
                       type: integer
                     registered:
-                      description: Registered is true while Nacos has the entry.
+                      description: Registered is true while Nacos has the instance.
                       type: boolean
                     service:
+                      description: Service is the name of the Nacos service.
                       type: string
                     unmarked:
                       description: Unmarked is true while the controller has found
@@ -2147,14 +2293,16 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               firstWeight:
-                description: FirstWeight is what spec.weight was when the first entry
-                  was stored.
+                description: FirstWeight is the value that spec.weight had when the
+                  first instance was stored here.
                 type: number
               observedGeneration:
+                description: ObservedGeneration is the metadata.generation that this
+                  status describes.
                 format: int64
                 type: integer
               phase:
-                description: Visibility is whether callers see a supervised pod.
+                description: Phase says whether callers can see the pod.
                 enum:
                 - Waiting
                 - Hidden
@@ -2162,20 +2310,20 @@ spec:
                 - Unsupervised
                 type: string
               shownAt:
-                description: ShownAt is when the pod was first shown.
+                description: ShownAt is the time when the pod was first shown.
                 format: date-time
                 type: string
               warmUp:
-                description: WarmUp is where a warm-up is timed from.
+                description: WarmUp records the start of the warm-up.
                 properties:
                   restarts:
-                    description: Restarts names the run of the containers, by the
-                      sum of their restart counts.
+                    description: Restarts is the sum of the restart counts of the
+                      containers. When it changes, the warm-up starts again.
                     format: int32
                     type: integer
                   since:
-                    description: Since is when that run was first listed. It is absent
-                      until then.
+                    description: Since is the time when the pod was first listed after
+                      its containers started. It is absent until then.
                     format: date-time
                     type: string
                 type: object

@@ -64,8 +64,8 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: InstanceRegistration lists one pod endpoint in Nacos, under one
-          lease, while the pod can serve.
+        description: InstanceRegistration registers one port of one pod in Nacos while
+          the pod is serving.
         properties:
           apiVersion:
             description: |-
@@ -85,18 +85,18 @@ spec:
           metadata:
             type: object
           spec:
-            description: |-
-              InstanceRegistrationSpec names the exact pod endpoint and release. Its pod, endpoint, releaseTarget,
-              nacos and mode are immutable.
+            description: Spec says which pod and port to register, and where.
             properties:
               endpoint:
-                description: Endpoint picks the pod's port and address.
+                description: Endpoint selects the port of the pod and the address
+                  to register. Immutable in a registration.
                 properties:
                   address:
                     default: PodIP
                     description: |-
-                      Address says what is listed: PodIP; the node's IP with the port's HostPort; the NodePort or LoadBalancer
-                      of a Service; or the pod's Annotation nacos-registrar.dev/address.
+                      Address says which address to register. PodIP is the IP of the pod. HostPort is the IP of the node with the
+                      hostPort. NodePort and LoadBalancer are addresses of a Service. Annotation is the value of the pod annotation
+                      nacos-registrar.dev/address.
                     enum:
                     - PodIP
                     - HostPort
@@ -106,12 +106,12 @@ spec:
                     type: string
                   bracketIPv6:
                     description: |-
-                      BracketIPv6 lists an IPv6 address as [fd00::1], which Spring Cloud callers need and NeKiro refuses.
-                      The default is false, and true under selfRegistration Replace and Restore.
+                      BracketIPv6 registers an IPv6 address in brackets, as [fd00::1]. Spring Cloud callers need brackets, and NeKiro
+                      rejects them. The default is true when selfRegistration is Replace or Restore, and false otherwise.
                     type: boolean
                   ipFamily:
                     default: IPv4
-                    description: IPFamily picks one of a dual-stack pod's addresses.
+                    description: IPFamily selects the IPv4 or the IPv6 address.
                     enum:
                     - IPv4
                     - IPv6
@@ -120,7 +120,8 @@ spec:
                     anyOf:
                     - type: integer
                     - type: string
-                    description: Port is a container port's name, or a number.
+                    description: Port is the name of a TCP container port, or any
+                      number from 1 to 65535.
                     maxLength: 15
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -129,8 +130,9 @@ spec:
                       rule: 'type(self) == int ? (self >= 1 && self <= 65535) : (self.matches(''^[0-9]+$'')
                         ? (int(self) >= 1 && int(self) <= 65535) : self.matches(''^[a-z0-9]+(-[a-z0-9]+)*$''))'
                   service:
-                    description: Service is the Kubernetes Service for NodePort and
-                      LoadBalancer. It must select the pod.
+                    description: |-
+                      Service is the name of a Kubernetes Service that selects the pod. It is required when address is NodePort or
+                      LoadBalancer, and is not allowed otherwise.
                     maxLength: 63
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
@@ -148,8 +150,9 @@ spec:
                   rule: '!has(self.service) || self.address in [''NodePort'', ''LoadBalancer'']'
               ignoreReadinessGates:
                 description: |-
-                  IgnoreReadinessGates names other readiness gates that do not decide whether the pod serves. The pod is
-                  listed only while all the rest are True.
+                  IgnoreReadinessGates names other readiness gates that the controller does not wait for. The pod is registered
+                  only while all its remaining gates are True. Name any gate that waits for the pod to be Ready. Otherwise the two
+                  gates wait for each other forever.
                 items:
                   maxLength: 317
                   type: string
@@ -161,25 +164,29 @@ spec:
                   deleteTimeout: 60s
                   heartbeatInterval: 5s
                   heartbeatTimeout: 30s
-                description: Lease holds the heartbeat timings.
+                description: Lease has the heartbeat timings. Write them as durations
+                  such as 5s, 5000ms or 1m30s.
                 properties:
                   deleteTimeout:
                     default: 60s
-                    description: DeleteTimeout is the silence after which Nacos removes
-                      the instance.
+                    description: |-
+                      DeleteTimeout is the time without heartbeats after which Nacos removes the instance. It must be at least
+                      heartbeatTimeout, and at most 180s.
                     maxLength: 24
                     pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m))+$
                     type: string
                   heartbeatInterval:
                     default: 5s
                     description: HeartbeatInterval is the time between heartbeats.
+                      It must be at least 1s, and less than heartbeatTimeout.
                     maxLength: 24
                     pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m))+$
                     type: string
                   heartbeatTimeout:
                     default: 30s
-                    description: HeartbeatTimeout is the silence after which Nacos
-                      marks the instance unhealthy.
+                    description: |-
+                      HeartbeatTimeout is the time without heartbeats after which Nacos marks the instance unhealthy. One heartbeat
+                      request may take half of this time.
                     maxLength: 24
                     pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m))+$
                     type: string
@@ -201,16 +208,17 @@ spec:
               lifecycle:
                 default: 0
                 description: |-
-                  Lifecycle starts a new lifecycle when it is raised, which is how a Terminated registration
-                  registers again. A decrease is only recorded. Keep it out of manifests that are applied again.
+                  Lifecycle is a counter. Raise it to start a new lifecycle, so that a Terminated registration registers again. If
+                  you lower it, the controller only records the new value. Leave it out of manifests that you apply repeatedly.
                 format: int64
                 minimum: 0
                 type: integer
               metadata:
                 additionalProperties:
                   type: string
-                description: 'Metadata is published with the instance: at most 700
-                  characters, keys and values together.'
+                description: |-
+                  Metadata is published with the instance. Keys and values together can have at most 700 characters. Put quotes
+                  around values such as "1.4". Keys that control Nacos or its callers, such as `preserved.*`, are rejected.
                 maxProperties: 64
                 type: object
                 x-kubernetes-validations:
@@ -230,17 +238,22 @@ spec:
                     'nacos.healthy', 'nacos.cluster', 'nacos.instanceId']))
               mode:
                 default: Ephemeral
-                description: 'Mode is Ephemeral (AP: expires without heartbeats) or
-                  Persistent (CP: stays until removed).'
+                description: |-
+                  Mode is the type of Nacos instance. An Ephemeral instance (AP) expires without heartbeats. A Persistent instance
+                  (CP) never expires and survives a restart of Nacos, and Nacos checks its port over TCP. Nacos 2 and later allow
+                  only one mode in a service. Immutable in a registration.
                 enum:
                 - Ephemeral
                 - Persistent
                 type: string
               nacos:
-                description: Nacos says where the endpoint is listed.
+                description: Nacos says where to register the instance. Immutable
+                  in a registration.
                 properties:
                   cluster:
                     default: DEFAULT
+                    description: Cluster is the cluster name within the Nacos service.
+                      It can contain letters, digits and hyphens.
                     maxLength: 64
                     type: string
                     x-kubernetes-validations:
@@ -249,6 +262,8 @@ spec:
                       rule: self.matches('^[A-Za-z0-9-]+$')
                   group:
                     default: DEFAULT_GROUP
+                    description: Group is the Nacos group of the service. It can contain
+                      letters, digits and the characters `_:.-`.
                     maxLength: 128
                     type: string
                     x-kubernetes-validations:
@@ -257,8 +272,9 @@ spec:
                       rule: self.matches('^[A-Za-z0-9_:.-]+$')
                   namespace:
                     default: public
-                    description: Namespace is the ID of a Nacos namespace, not its
-                      display name.
+                    description: |-
+                      Namespace is the ID of a Nacos namespace, not its display name. Nacos accepts an unknown ID without an error. A
+                      policy reports an unknown ID.
                     maxLength: 64
                     type: string
                     x-kubernetes-validations:
@@ -270,7 +286,7 @@ spec:
                       rule: self.matches('^[A-Za-z0-9_-]*$')
                   server:
                     default: default
-                    description: Server names a NacosServer.
+                    description: Server is the name of a NacosServer.
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:
@@ -278,7 +294,9 @@ spec:
                         and not an address: see kubectl get nacosservers'
                       rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
                   service:
-                    description: Service is the name that consumers look up.
+                    description: |-
+                      Service is the name that callers look up. It must not start with @, or contain @@, spaces or Chinese characters.
+                      Spring callers cannot use a name that contains an underscore.
                     maxLength: 512
                     type: string
                     x-kubernetes-validations:
@@ -293,23 +311,26 @@ spec:
                 type: object
               onLeaseLoss:
                 default: MarkUnready
-                description: OnLeaseLoss says what a failure of Nacos does to an open
-                  gate.
+                description: |-
+                  OnLeaseLoss says what happens to a Ready pod when Nacos fails. MarkUnready closes the gate and deregisters the
+                  instance. KeepServing keeps the gate open and leaves the instance in Nacos.
                 enum:
                 - MarkUnready
                 - KeepServing
                 type: string
               pod:
-                description: Pod is the pod to list, in the registration's namespace.
+                description: Pod is the pod to register. It must be in the same namespace.
+                  Immutable.
                 properties:
                   name:
+                    description: Name is the name of the pod.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
                   uid:
                     description: |-
-                      UID pins one incarnation of the pod. Without it, a new pod of the same name and revision is
-                      registered too.
+                      UID limits this object to the pod with this UID. Without it, a new pod with the same name and the same revision
+                      hash is registered too.
                     maxLength: 64
                     type: string
                 required:
@@ -317,43 +338,47 @@ spec:
                 type: object
               registerSource:
                 description: |-
-                  RegisterSource is published as preserved.register.source. Dubbo callers find a Spring provider only
-                  if it is SPRING_CLOUD, which is the default under selfRegistration Replace and Restore.
+                  RegisterSource is published as preserved.register.source. Dubbo callers find a Spring provider only if it is
+                  SPRING_CLOUD. That value is the default when selfRegistration is Replace or Restore.
                 maxLength: 64
                 pattern: ^[A-Za-z0-9_.-]+$
                 type: string
               releaseTarget:
-                description: ReleaseTarget is the release that the pod runs. Its name
-                  and releaseID are required.
+                description: |-
+                  ReleaseTarget is the app release that the pod runs. Its name and releaseID are required. It is never published
+                  to Nacos. Immutable.
                 properties:
                   audience:
-                    description: Audience is the origin of that URL.
+                    description: Audience is the origin (scheme, host and port) of
+                      the canonical URL.
                     maxLength: 2048
                     type: string
                   digest:
-                    description: 'Digest is 64 lower-case hexadecimal digits, with
-                      no sha256: in front.'
+                    description: 'Digest is the digest of the app release: 64 lower-case
+                      hexadecimal digits, without the prefix "sha256:".'
                     maxLength: 64
                     pattern: ^[0-9a-f]{64}$
                     type: string
                   endpoint:
-                    description: Endpoint is the release's canonical URL.
+                    description: Endpoint is the canonical URL of the app release.
                     maxLength: 2048
                     type: string
                   name:
-                    description: Name is the application or agent. A policy defaults
-                      it to the Nacos service.
+                    description: Name is the name of the app. In a policy, the default
+                      is the name of the Nacos service.
                     maxLength: 512
                     minLength: 1
                     type: string
                   releaseID:
                     description: |-
-                      ReleaseID must equal the pod's nacos-registrar.dev/release-id annotation, if it has one. A policy
-                      defaults it to that annotation, else to the pod's revision hash, else to its UID.
+                      ReleaseID identifies the app release. If the pod has the annotation nacos-registrar.dev/release-id, the two must
+                      be exactly equal. In a policy, the default is the first that exists of that annotation, the revision hash of the
+                      pod, and its UID.
                     maxLength: 256
                     minLength: 1
                     type: string
                   version:
+                    description: Version is the version of the app release.
                     maxLength: 128
                     type: string
                 type: object
@@ -368,13 +393,14 @@ spec:
                   rule: has(self.releaseID)
               suspend:
                 default: false
-                description: Suspend takes the endpoint out of Nacos, and closes the
-                  gate, while it is true.
+                description: Suspend deregisters the instance and closes the gate
+                  while it is true.
                 type: boolean
               warmUp:
                 description: |-
-                  WarmUp raises the weight from a tenth to the whole over this time, in at most ten steps. It starts
-                  when a run of the pod's containers is first listed. Left out, or 0s, there is no warm-up.
+                  WarmUp is the time over which the weight rises from a tenth to its full value, in at most ten steps. It starts
+                  when the pod is first listed after its containers start. The maximum is 1h. If it is not set or is 0s, there is
+                  no warm-up. It cannot be used with the address of a Service.
                 maxLength: 24
                 pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+)$
                 type: string
@@ -383,8 +409,8 @@ spec:
                   rule: duration(self) <= duration('1h')
               weight:
                 default: 1
-                description: Weight is the instance's share of traffic, for consumers
-                  that honour it.
+                description: Weight is the share of traffic that the instance gets
+                  from callers that use weights.
                 maximum: 10000
                 minimum: 0
                 type: number
@@ -418,12 +444,12 @@ spec:
           status:
             default:
               phase: Waiting
-            description: InstanceRegistrationStatus reports the lease, and holds all
-              that the next leader needs to take it over.
+            description: Status reports the state of the registration. Only the controller
+              writes it.
             properties:
               conditions:
-                description: Conditions are Ready, Listed and, while an edit is outstanding,
-                  UpToDate.
+                description: Conditions are Ready and Listed. UpToDate is present
+                  while an edit has not reached Nacos.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -484,33 +510,36 @@ spec:
                 x-kubernetes-list-type: map
               instance:
                 description: |-
-                  Instance is what Nacos holds or is about to be sent. It is stored before the first request, so
-                  that the entry can be removed after the pod is gone.
+                  Instance is what the controller has sent to Nacos, or is about to send. It is stored before the first request,
+                  so that the controller can deregister the instance after the pod is gone.
                 properties:
                   address:
-                    description: Address is IP:port, with an IPv6 address in brackets.
+                    description: Address is the IP and the port. An IPv6 address is
+                      in brackets.
                     type: string
                   lease:
-                    description: LeaseTimings are durations such as 5s, 5000ms or
-                      1m30s.
+                    description: Lease has the heartbeat timings of the instance.
                     properties:
                       deleteTimeout:
                         default: 60s
-                        description: DeleteTimeout is the silence after which Nacos
-                          removes the instance.
+                        description: |-
+                          DeleteTimeout is the time without heartbeats after which Nacos removes the instance. It must be at least
+                          heartbeatTimeout, and at most 180s.
                         maxLength: 24
                         pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m))+$
                         type: string
                       heartbeatInterval:
                         default: 5s
                         description: HeartbeatInterval is the time between heartbeats.
+                          It must be at least 1s, and less than heartbeatTimeout.
                         maxLength: 24
                         pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m))+$
                         type: string
                       heartbeatTimeout:
                         default: 30s
-                        description: HeartbeatTimeout is the silence after which Nacos
-                          marks the instance unhealthy.
+                        description: |-
+                          HeartbeatTimeout is the time without heartbeats after which Nacos marks the instance unhealthy. One heartbeat
+                          request may take half of this time.
                         maxLength: 24
                         pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m))+$
                         type: string
@@ -518,18 +547,22 @@ spec:
                   metadata:
                     additionalProperties:
                       type: string
+                    description: Metadata is the metadata from the spec, without the
+                      keys that the controller adds.
                     type: object
                   node:
-                    description: Node is the node of the pod.
+                    description: Node is the name of the node that runs the pod.
                     type: string
                   registerSource:
+                    description: RegisterSource is the value of preserved.register.source.
                     type: string
                   serverURL:
-                    description: ServerURL is the Nacos that holds the entry. It follows
-                      edits to that cluster's members, and no others.
+                    description: |-
+                      ServerURL is the Nacos that has the instance. It changes when you edit the members of that Nacos cluster. It
+                      does not change when you point the NacosServer at another Nacos.
                     type: string
                   weight:
-                    description: Weight is the whole weight, even during a warm-up.
+                    description: Weight is the full weight, even during a warm-up.
                     type: number
                 required:
                 - address
@@ -538,60 +571,61 @@ spec:
                 type: object
               kept:
                 description: |-
-                  Kept is true while KeepServing leaves the gate open without a lease. The entry is left in Nacos too,
-                  unless instance is absent.
+                  Kept is true while KeepServing keeps the gate open without a lease. The instance also stays in Nacos, unless
+                  status.instance is absent.
                 type: boolean
               observedGeneration:
+                description: ObservedGeneration is the metadata.generation that this
+                  status describes.
                 format: int64
                 type: integer
               observedLifecycle:
-                description: ObservedLifecycle is the spec.lifecycle that the phase
-                  belongs to.
+                description: ObservedLifecycle is the spec.lifecycle that this status
+                  describes.
                 format: int64
                 type: integer
               phase:
-                description: Phase is where a registration stands in its lifecycle.
+                description: |-
+                  Phase is the state of the registration. Waiting has no lease, and registers automatically when the cause is
+                  gone. Registered has a lease. Terminated has lost its lease, and needs a new lifecycle.
                 enum:
                 - Waiting
                 - Registered
                 - Terminated
                 type: string
               pod:
-                description: Pod is the incarnation that the phase speaks of.
+                description: Pod is the pod that this status describes.
                 properties:
                   leased:
                     description: |-
-                      Leased is true once this pod has had a lease, and callers could see it. Until then the registration
-                      neither opens the gate nor closes it.
+                      Leased becomes true when this pod first has a lease and callers can see it. Until then, the registration does
+                      not open the gate.
                     type: boolean
                   revision:
-                    description: Revision is the pod's revision hash. A later pod
-                      of the same name must have the same.
+                    description: Revision is the revision hash of the pod. A later
+                      pod with the same name must have the same hash.
                     type: string
                   uid:
-                    description: |-
-                      UID is a type that holds unique ID values, including UUIDs.  Because we
-                      don't ONLY use UUIDs, this is an alias to string.  Being a type captures
-                      intent and helps make sure that UIDs and names do not get conflated.
+                    description: UID is the UID of the pod.
                     type: string
                 type: object
               recoveries:
-                description: Recoveries counts the lifecycles that a policy's automatic
-                  recovery has started.
+                description: Recoveries counts the lifecycles that the automatic recovery
+                  of a policy has started.
                 format: int64
                 type: integer
               warmUp:
-                description: WarmUp is where the warm-up is timed from. It is absent
-                  without spec.warmUp.
+                description: WarmUp records the start of the warm-up. It is absent
+                  if spec.warmUp is not set.
                 properties:
                   restarts:
-                    description: Restarts names the run of the containers, by the
-                      sum of their restart counts.
+                    description: Restarts is the sum of the restart counts of the
+                      containers. When it changes, the warm-up starts again.
                     format: int32
                     type: integer
                   since:
-                    description: Since is when that run was first listed. It is absent
-                      until then.
+                    description: Since is the time when the pod was first listed after
+                      its containers started. It is absent until then.
                     format: date-time
                     type: string
                 type: object

@@ -66,8 +66,10 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: RegistrationPolicy makes one InstanceRegistration for each pod
-          that it selects in its namespace.
+        description: |-
+          RegistrationPolicy creates one InstanceRegistration, or one SupervisedInstance, for each pod that it selects in
+          its namespace. Its name can have at most 63 characters, because the name becomes the value of the label
+          nacos-registrar.dev/policy.
         properties:
           apiVersion:
             description: |-
@@ -87,14 +89,14 @@ spec:
           metadata:
             type: object
           spec:
-            description: RegistrationPolicySpec selects pods and says how each is
-              registered.
+            description: Spec selects pods and says how to register them.
             properties:
               drain:
                 default: 45s
                 description: |-
-                  Drain is the preStop sleep that the webhook gives new pods, so that they serve until consumers'
-                  caches have dropped them. It is rounded up to whole seconds, and 0s turns it off.
+                  Drain is the preStop sleep that the webhook adds to new pods. A deleted pod continues to run for this time, so
+                  that callers can remove it from their caches. It is rounded up to whole seconds. The maximum is 1h, and 0s turns
+                  the drain off.
                 maxLength: 24
                 pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+)$
                 type: string
@@ -103,17 +105,21 @@ spec:
                   rule: duration(self) <= duration('1h')
               metadataFrom:
                 description: |-
-                  MetadataFrom copies labels and annotations into metadata, over the template's own.
-                  A source that a pod lacks is left out.
+                  MetadataFrom copies labels and annotations into the metadata. Each item sets exactly one of label, annotation
+                  and nodeLabel. A copied value overrides the value in the template. If the source does not exist, the item is
+                  skipped.
                 items:
                   description: MetadataSource fills one metadata key from the pod
                     or its node.
                   properties:
                     annotation:
+                      description: Annotation is the name of the pod annotation to
+                        copy.
                       maxLength: 317
                       minLength: 1
                       type: string
                     key:
+                      description: Key is the metadata key to set.
                       maxLength: 128
                       minLength: 1
                       type: string
@@ -128,10 +134,13 @@ spec:
                           'publishInstanceWeight', 'publishInstanceEnable', 'nacos.weight',
                           'nacos.healthy', 'nacos.cluster', 'nacos.instanceId'])
                     label:
+                      description: Label is the name of the pod label to copy.
                       maxLength: 317
                       minLength: 1
                       type: string
                     nodeLabel:
+                      description: NodeLabel is the name of the label to copy from
+                        the node of the pod.
                       maxLength: 317
                       minLength: 1
                       type: string
@@ -149,26 +158,28 @@ spec:
                 x-kubernetes-list-type: map
               recovery:
                 description: |-
-                  Recovery says who starts a new lifecycle after a lease ends: a person (Manual), or the
-                  controller as soon as Nacos answers (Automatic). It has no default, because it is a real choice.
+                  Recovery says who starts a new lifecycle after a lease is lost. With Manual, a person runs kubectl nacos
+                  recover. With Automatic, the controller does it as soon as Nacos answers. There is no default: you must choose.
                 enum:
                 - Manual
                 - Automatic
                 type: string
               routes:
-                description: Routes say where the watch stream's clients send requests
-                  for the policy's service.
+                description: Routes tell the clients of the watch stream where to
+                  send requests for the service of this policy.
                 items:
                   description: Route sends the requests that match to weighted backends.
                   properties:
                     backends:
+                      description: Backends are the services that receive the requests.
+                        At least one must have a weight above 0.
                       items:
                         description: RouteBackend is a service that takes a share
                           of a route's requests.
                         properties:
                           service:
-                            description: Service is a Nacos service that is listed
-                              from the policy's own Kubernetes namespace.
+                            description: Service is a Nacos service whose pods are
+                              in the same Kubernetes namespace as the policy.
                             maxLength: 512
                             type: string
                             x-kubernetes-validations:
@@ -177,8 +188,8 @@ spec:
                               rule: self.matches(r'^[^\pZ\pC\p{Han}]+$') && !self.contains('@@')
                           weight:
                             default: 1
-                            description: Weight is the backend's share, against the
-                              sum of the route's weights.
+                            description: Weight is the share of requests for this
+                              backend, relative to the sum of the weights in the route.
                             format: int32
                             maximum: 1000000
                             minimum: 0
@@ -195,15 +206,16 @@ spec:
                     matches:
                       default:
                       - prefix: /
-                      description: Matches pick requests; one match is enough. Left
-                        out, the route takes every request.
+                      description: |-
+                        Matches select the requests for this route. One match is enough. Each match sets exactly one of prefix, exact
+                        and regex. The default matches every request.
                       items:
                         description: RouteMatch picks the requests that have its path
                           and all of its headers.
                         properties:
                           exact:
-                            description: RoutePath is the path of a URL, or its first
-                              segments.
+                            description: Exact matches the whole path. It must be
+                              ASCII.
                             maxLength: 256
                             type: string
                             x-kubernetes-validations:
@@ -211,11 +223,14 @@ spec:
                                 //: write a space or a character beyond ASCII as %XX'
                               rule: self.matches('^/[!-~]*$') && !self.matches('[?#]|//')
                           headers:
+                            description: Headers lists headers that the request must
+                              all have.
                             items:
                               description: HeaderMatch picks the requests in which
                                 a header has exactly this value.
                               properties:
                                 name:
+                                  description: Name is the name of the header.
                                   maxLength: 64
                                   type: string
                                   x-kubernetes-validations:
@@ -223,6 +238,8 @@ spec:
                                       digits and _ . -
                                     rule: self.matches('^[A-Za-z0-9_.-]+$')
                                 value:
+                                  description: Value is the exact value that the header
+                                    must have, in printable ASCII.
                                   maxLength: 256
                                   type: string
                                   x-kubernetes-validations:
@@ -238,8 +255,8 @@ spec:
                             - name
                             x-kubernetes-list-type: map
                           prefix:
-                            description: RoutePath is the path of a URL, or its first
-                              segments.
+                            description: Prefix matches the start of the path, such
+                              as /v2. It must be ASCII.
                             maxLength: 256
                             type: string
                             x-kubernetes-validations:
@@ -247,8 +264,9 @@ spec:
                                 //: write a space or a character beyond ASCII as %XX'
                               rule: self.matches('^/[!-~]*$') && !self.matches('[?#]|//')
                           regex:
-                            description: Regex is in RE2's syntax, and must match
-                              the whole path. Status reports one that RE2 refuses.
+                            description: |-
+                              Regex is a regular expression in RE2 syntax that must match the whole path. The condition RoutesPublished
+                              reports an invalid expression.
                             maxLength: 256
                             minLength: 1
                             type: string
@@ -263,8 +281,9 @@ spec:
                       type: array
                       x-kubernetes-list-type: atomic
                     timeout:
-                      description: Timeout bounds each request. Left out, the client's
-                        own applies.
+                      description: |-
+                        Timeout is the longest time that a request may take. The maximum is 1h. If it is not set, the client uses its
+                        own timeout.
                       maxLength: 24
                       pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+)$
                       type: string
@@ -281,8 +300,9 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               selector:
-                description: Selector picks pods by label. It has at most 32 labels
-                  and 32 expressions, each with at most 256 values.
+                description: |-
+                  Selector selects pods by label. It must not be empty. It can have at most 32 labels and 32 expressions, and each
+                  expression at most 256 values.
                 properties:
                   matchExpressions:
                     description: matchExpressions is a list of label selector requirements.
@@ -342,8 +362,11 @@ spec:
                     && size(self.matchExpressions) > 0)
               selfRegistration:
                 default: None
-                description: SelfRegistration says what to do about an app that registers
-                  itself.
+                description: |-
+                  SelfRegistration says what to do about an app that registers itself. None is for an app that does not. Replace
+                  turns off the registration of a Spring Cloud Alibaba app in new pods. Restore is the way back from Replace.
+                  Supervise lets the app register itself, and hides its instances while the pod is not serving. Supervise needs
+                  the mode Ephemeral and the address PodIP.
                 enum:
                 - None
                 - Replace
@@ -352,17 +375,19 @@ spec:
                 type: string
               template:
                 description: |-
-                  Template is each registration's spec. Edits to endpoint, releaseTarget, nacos and mode reach
-                  new pods only; the rest reach existing registrations in place.
+                  Template is the spec of each registration, without pod and lifecycle. Edits to endpoint, releaseTarget, nacos
+                  and mode apply only to new pods. Other edits also apply to existing registrations.
                 properties:
                   endpoint:
-                    description: Endpoint picks the pod's port and address.
+                    description: Endpoint selects the port of the pod and the address
+                      to register. Immutable in a registration.
                     properties:
                       address:
                         default: PodIP
                         description: |-
-                          Address says what is listed: PodIP; the node's IP with the port's HostPort; the NodePort or LoadBalancer
-                          of a Service; or the pod's Annotation nacos-registrar.dev/address.
+                          Address says which address to register. PodIP is the IP of the pod. HostPort is the IP of the node with the
+                          hostPort. NodePort and LoadBalancer are addresses of a Service. Annotation is the value of the pod annotation
+                          nacos-registrar.dev/address.
                         enum:
                         - PodIP
                         - HostPort
@@ -372,12 +397,12 @@ spec:
                         type: string
                       bracketIPv6:
                         description: |-
-                          BracketIPv6 lists an IPv6 address as [fd00::1], which Spring Cloud callers need and NeKiro refuses.
-                          The default is false, and true under selfRegistration Replace and Restore.
+                          BracketIPv6 registers an IPv6 address in brackets, as [fd00::1]. Spring Cloud callers need brackets, and NeKiro
+                          rejects them. The default is true when selfRegistration is Replace or Restore, and false otherwise.
                         type: boolean
                       ipFamily:
                         default: IPv4
-                        description: IPFamily picks one of a dual-stack pod's addresses.
+                        description: IPFamily selects the IPv4 or the IPv6 address.
                         enum:
                         - IPv4
                         - IPv6
@@ -386,7 +411,8 @@ spec:
                         anyOf:
                         - type: integer
                         - type: string
-                        description: Port is a container port's name, or a number.
+                        description: Port is the name of a TCP container port, or
+                          any number from 1 to 65535.
                         maxLength: 15
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
@@ -396,8 +422,9 @@ spec:
                             : (self.matches(''^[0-9]+$'') ? (int(self) >= 1 && int(self)
                             <= 65535) : self.matches(''^[a-z0-9]+(-[a-z0-9]+)*$''))'
                       service:
-                        description: Service is the Kubernetes Service for NodePort
-                          and LoadBalancer. It must select the pod.
+                        description: |-
+                          Service is the name of a Kubernetes Service that selects the pod. It is required when address is NodePort or
+                          LoadBalancer, and is not allowed otherwise.
                         maxLength: 63
                         pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                         type: string
@@ -416,8 +443,9 @@ spec:
                         ''LoadBalancer'']'
                   ignoreReadinessGates:
                     description: |-
-                      IgnoreReadinessGates names other readiness gates that do not decide whether the pod serves. The pod is
-                      listed only while all the rest are True.
+                      IgnoreReadinessGates names other readiness gates that the controller does not wait for. The pod is registered
+                      only while all its remaining gates are True. Name any gate that waits for the pod to be Ready. Otherwise the two
+                      gates wait for each other forever.
                     items:
                       maxLength: 317
                       type: string
@@ -429,25 +457,29 @@ spec:
                       deleteTimeout: 60s
                       heartbeatInterval: 5s
                       heartbeatTimeout: 30s
-                    description: Lease holds the heartbeat timings.
+                    description: Lease has the heartbeat timings. Write them as durations
+                      such as 5s, 5000ms or 1m30s.
                     properties:
                       deleteTimeout:
                         default: 60s
-                        description: DeleteTimeout is the silence after which Nacos
-                          removes the instance.
+                        description: |-
+                          DeleteTimeout is the time without heartbeats after which Nacos removes the instance. It must be at least
+                          heartbeatTimeout, and at most 180s.
                         maxLength: 24
                         pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m))+$
                         type: string
                       heartbeatInterval:
                         default: 5s
                         description: HeartbeatInterval is the time between heartbeats.
+                          It must be at least 1s, and less than heartbeatTimeout.
                         maxLength: 24
                         pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m))+$
                         type: string
                       heartbeatTimeout:
                         default: 30s
-                        description: HeartbeatTimeout is the silence after which Nacos
-                          marks the instance unhealthy.
+                        description: |-
+                          HeartbeatTimeout is the time without heartbeats after which Nacos marks the instance unhealthy. One heartbeat
+                          request may take half of this time.
                         maxLength: 24
                         pattern: ^([0-9]{1,6}(\.[0-9]+)?(ms|s|m))+$
                         type: string
@@ -470,8 +502,9 @@ spec:
                   metadata:
                     additionalProperties:
                       type: string
-                    description: 'Metadata is published with the instance: at most
-                      700 characters, keys and values together.'
+                    description: |-
+                      Metadata is published with the instance. Keys and values together can have at most 700 characters. Put quotes
+                      around values such as "1.4". Keys that control Nacos or its callers, such as `preserved.*`, are rejected.
                     maxProperties: 64
                     type: object
                     x-kubernetes-validations:
@@ -491,17 +524,22 @@ spec:
                         'nacos.healthy', 'nacos.cluster', 'nacos.instanceId']))
                   mode:
                     default: Ephemeral
-                    description: 'Mode is Ephemeral (AP: expires without heartbeats)
-                      or Persistent (CP: stays until removed).'
+                    description: |-
+                      Mode is the type of Nacos instance. An Ephemeral instance (AP) expires without heartbeats. A Persistent instance
+                      (CP) never expires and survives a restart of Nacos, and Nacos checks its port over TCP. Nacos 2 and later allow
+                      only one mode in a service. Immutable in a registration.
                     enum:
                     - Ephemeral
                     - Persistent
                     type: string
                   nacos:
-                    description: Nacos says where the endpoint is listed.
+                    description: Nacos says where to register the instance. Immutable
+                      in a registration.
                     properties:
                       cluster:
                         default: DEFAULT
+                        description: Cluster is the cluster name within the Nacos
+                          service. It can contain letters, digits and hyphens.
                         maxLength: 64
                         type: string
                         x-kubernetes-validations:
@@ -510,6 +548,8 @@ spec:
                           rule: self.matches('^[A-Za-z0-9-]+$')
                       group:
                         default: DEFAULT_GROUP
+                        description: Group is the Nacos group of the service. It can
+                          contain letters, digits and the characters `_:.-`.
                         maxLength: 128
                         type: string
                         x-kubernetes-validations:
@@ -518,8 +558,9 @@ spec:
                           rule: self.matches('^[A-Za-z0-9_:.-]+$')
                       namespace:
                         default: public
-                        description: Namespace is the ID of a Nacos namespace, not
-                          its display name.
+                        description: |-
+                          Namespace is the ID of a Nacos namespace, not its display name. Nacos accepts an unknown ID without an error. A
+                          policy reports an unknown ID.
                         maxLength: 64
                         type: string
                         x-kubernetes-validations:
@@ -531,7 +572,7 @@ spec:
                           rule: self.matches('^[A-Za-z0-9_-]*$')
                       server:
                         default: default
-                        description: Server names a NacosServer.
+                        description: Server is the name of a NacosServer.
                         maxLength: 253
                         type: string
                         x-kubernetes-validations:
@@ -539,7 +580,9 @@ spec:
                             and not an address: see kubectl get nacosservers'
                           rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
                       service:
-                        description: Service is the name that consumers look up.
+                        description: |-
+                          Service is the name that callers look up. It must not start with @, or contain @@, spaces or Chinese characters.
+                          Spring callers cannot use a name that contains an underscore.
                         maxLength: 512
                         type: string
                         x-kubernetes-validations:
@@ -554,63 +597,68 @@ spec:
                     type: object
                   onLeaseLoss:
                     default: MarkUnready
-                    description: OnLeaseLoss says what a failure of Nacos does to
-                      an open gate.
+                    description: |-
+                      OnLeaseLoss says what happens to a Ready pod when Nacos fails. MarkUnready closes the gate and deregisters the
+                      instance. KeepServing keeps the gate open and leaves the instance in Nacos.
                     enum:
                     - MarkUnready
                     - KeepServing
                     type: string
                   registerSource:
                     description: |-
-                      RegisterSource is published as preserved.register.source. Dubbo callers find a Spring provider only
-                      if it is SPRING_CLOUD, which is the default under selfRegistration Replace and Restore.
+                      RegisterSource is published as preserved.register.source. Dubbo callers find a Spring provider only if it is
+                      SPRING_CLOUD. That value is the default when selfRegistration is Replace or Restore.
                     maxLength: 64
                     pattern: ^[A-Za-z0-9_.-]+$
                     type: string
                   releaseTarget:
-                    description: ReleaseTarget is filled in from the service and the
-                      pod wherever it is left out.
+                    description: ReleaseTarget is the app release that the pods run.
+                      The controller fills in a missing name or releaseID.
                     properties:
                       audience:
-                        description: Audience is the origin of that URL.
+                        description: Audience is the origin (scheme, host and port)
+                          of the canonical URL.
                         maxLength: 2048
                         type: string
                       digest:
-                        description: 'Digest is 64 lower-case hexadecimal digits,
-                          with no sha256: in front.'
+                        description: 'Digest is the digest of the app release: 64
+                          lower-case hexadecimal digits, without the prefix "sha256:".'
                         maxLength: 64
                         pattern: ^[0-9a-f]{64}$
                         type: string
                       endpoint:
-                        description: Endpoint is the release's canonical URL.
+                        description: Endpoint is the canonical URL of the app release.
                         maxLength: 2048
                         type: string
                       name:
-                        description: Name is the application or agent. A policy defaults
-                          it to the Nacos service.
+                        description: Name is the name of the app. In a policy, the
+                          default is the name of the Nacos service.
                         maxLength: 512
                         minLength: 1
                         type: string
                       releaseID:
                         description: |-
-                          ReleaseID must equal the pod's nacos-registrar.dev/release-id annotation, if it has one. A policy
-                          defaults it to that annotation, else to the pod's revision hash, else to its UID.
+                          ReleaseID identifies the app release. If the pod has the annotation nacos-registrar.dev/release-id, the two must
+                          be exactly equal. In a policy, the default is the first that exists of that annotation, the revision hash of the
+                          pod, and its UID.
                         maxLength: 256
                         minLength: 1
                         type: string
                       version:
+                        description: Version is the version of the app release.
                         maxLength: 128
                         type: string
                     type: object
                   suspend:
                     default: false
-                    description: Suspend takes the endpoint out of Nacos, and closes
-                      the gate, while it is true.
+                    description: Suspend deregisters the instance and closes the gate
+                      while it is true.
                     type: boolean
                   warmUp:
                     description: |-
-                      WarmUp raises the weight from a tenth to the whole over this time, in at most ten steps. It starts
-                      when a run of the pod's containers is first listed. Left out, or 0s, there is no warm-up.
+                      WarmUp is the time over which the weight rises from a tenth to its full value, in at most ten steps. It starts
+                      when the pod is first listed after its containers start. The maximum is 1h. If it is not set or is 0s, there is
+                      no warm-up. It cannot be used with the address of a Service.
                     maxLength: 24
                     pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+)$
                     type: string
@@ -619,8 +667,8 @@ spec:
                       rule: duration(self) <= duration('1h')
                   weight:
                     default: 1
-                    description: Weight is the instance's share of traffic, for consumers
-                      that honour it.
+                    description: Weight is the share of traffic that the instance
+                      gets from callers that use weights.
                     maximum: 10000
                     minimum: 0
                     type: number
@@ -651,12 +699,13 @@ spec:
               rule: '!has(self.selfRegistration) || self.selfRegistration != ''Supervise''
                 || self.template.endpoint.address == ''PodIP'''
           status:
-            description: RegistrationPolicyStatus counts the selected pods that are
-              neither finished nor being deleted.
+            description: Status counts the selected pods that are not finished and
+              are not being deleted. Only the controller writes it.
             properties:
               conditions:
-                description: Conditions are Ready, Protected, Gated and, under Replace,
-                  TargetVerified.
+                description: |-
+                  Conditions are Ready, Protected and Gated. TargetVerified is present with Replace, and RoutesPublished is
+                  present with routes.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -716,38 +765,45 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               matched:
-                description: Matched is the sum of Registered, Waiting, Terminated
-                  and SelfRegistered.
+                description: Matched is the sum of registered, waiting, terminated
+                  and selfRegistered.
                 format: int32
                 type: integer
               observedGeneration:
+                description: ObservedGeneration is the metadata.generation that this
+                  status describes.
                 format: int64
                 type: integer
               registered:
-                description: Registered also counts the supervised pods that are shown.
+                description: Registered counts the pods that are registered, and the
+                  supervised pods that are shown.
                 format: int32
                 type: integer
               selfRegistered:
                 description: SelfRegistered counts the pods that still register themselves,
-                  under Replace or Restore.
+                  when selfRegistration is Replace or Restore.
                 format: int32
                 type: integer
               supervisedEntries:
                 description: |-
-                  SupervisedEntries are what the pods register, under Supervise. A new pod's are hidden before
-                  it has registered them.
+                  SupervisedEntries lists the instances that the pods register, when selfRegistration is Supervise. The controller
+                  uses the list to hide the instances of a new pod before the app registers them.
                 items:
-                  description: EntryName names one of the entries that an app registers,
+                  description: EntryName names one of the instances that an app registers,
                     within a Nacos namespace.
                   properties:
                     cluster:
+                      description: Cluster is the cluster name within the Nacos service.
                       type: string
                     group:
+                      description: Group is the Nacos group of the service.
                       type: string
                     port:
+                      description: Port is the port of the instance.
                       format: int32
                       type: integer
                     service:
+                      description: Service is the name of the Nacos service.
                       type: string
                   required:
                   - cluster
@@ -759,15 +815,18 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               terminated:
+                description: Terminated counts the pods whose registration is Terminated.
                 format: int32
                 type: integer
               waiting:
+                description: Waiting counts the pods that wait to be registered or
+                  shown.
                 format: int32
                 type: integer
               withoutGate:
                 description: |-
-                  WithoutGate counts the other pods that lack the readiness gate. They are registered all the same,
-                  but a rollout does not wait for them.
+                  WithoutGate counts the pods that should have the readiness gate but do not have it. They are still registered,
+                  but a rollout does not wait for that.
                 format: int32
                 type: integer
             type: object

@@ -46,8 +46,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: |-
-          SupervisedInstance hides the entries that one pod registers by itself, while that pod cannot serve. A
-          RegistrationPolicy with selfRegistration Supervise makes one for each pod; nobody else should.
+          SupervisedInstance hides the instances that one pod registers by itself, while that pod is not serving. A
+          RegistrationPolicy with selfRegistration Supervise creates one for each pod. Do not create one yourself.
         properties:
           apiVersion:
             description: |-
@@ -67,18 +67,19 @@ spec:
           metadata:
             type: object
           spec:
-            description: SupervisedInstanceSpec is the part of a policy's template
-              that applies to an app that registers itself.
+            description: Spec is the part of the policy template that applies to an
+              app that registers itself.
             properties:
               endpoint:
-                description: Endpoint and Nacos name the application's own entry.
-                  The pod's other entries in that Nacos namespace are found.
+                description: Endpoint is the port of the main instance of the app.
+                  Immutable.
                 properties:
                   address:
                     default: PodIP
                     description: |-
-                      Address says what is listed: PodIP; the node's IP with the port's HostPort; the NodePort or LoadBalancer
-                      of a Service; or the pod's Annotation nacos-registrar.dev/address.
+                      Address says which address to register. PodIP is the IP of the pod. HostPort is the IP of the node with the
+                      hostPort. NodePort and LoadBalancer are addresses of a Service. Annotation is the value of the pod annotation
+                      nacos-registrar.dev/address.
                     enum:
                     - PodIP
                     - HostPort
@@ -88,12 +89,12 @@ spec:
                     type: string
                   bracketIPv6:
                     description: |-
-                      BracketIPv6 lists an IPv6 address as [fd00::1], which Spring Cloud callers need and NeKiro refuses.
-                      The default is false, and true under selfRegistration Replace and Restore.
+                      BracketIPv6 registers an IPv6 address in brackets, as [fd00::1]. Spring Cloud callers need brackets, and NeKiro
+                      rejects them. The default is true when selfRegistration is Replace or Restore, and false otherwise.
                     type: boolean
                   ipFamily:
                     default: IPv4
-                    description: IPFamily picks one of a dual-stack pod's addresses.
+                    description: IPFamily selects the IPv4 or the IPv6 address.
                     enum:
                     - IPv4
                     - IPv6
@@ -102,7 +103,8 @@ spec:
                     anyOf:
                     - type: integer
                     - type: string
-                    description: Port is a container port's name, or a number.
+                    description: Port is the name of a TCP container port, or any
+                      number from 1 to 65535.
                     maxLength: 15
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -111,8 +113,9 @@ spec:
                       rule: 'type(self) == int ? (self >= 1 && self <= 65535) : (self.matches(''^[0-9]+$'')
                         ? (int(self) >= 1 && int(self) <= 65535) : self.matches(''^[a-z0-9]+(-[a-z0-9]+)*$''))'
                   service:
-                    description: Service is the Kubernetes Service for NodePort and
-                      LoadBalancer. It must select the pod.
+                    description: |-
+                      Service is the name of a Kubernetes Service that selects the pod. It is required when address is NodePort or
+                      LoadBalancer, and is not allowed otherwise.
                     maxLength: 63
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     type: string
@@ -129,6 +132,8 @@ spec:
                     LoadBalancer, or put the Nacos service in nacos.service'
                   rule: '!has(self.service) || self.address in [''NodePort'', ''LoadBalancer'']'
               ignoreReadinessGates:
+                description: IgnoreReadinessGates names other readiness gates that
+                  the controller does not wait for.
                 items:
                   maxLength: 317
                   type: string
@@ -136,10 +141,14 @@ spec:
                 type: array
                 x-kubernetes-list-type: set
               nacos:
-                description: NacosTarget names one cluster of one Nacos service.
+                description: |-
+                  Nacos is the service of the main instance of the app. The controller finds the other instances of the pod in the
+                  same Nacos namespace. Immutable.
                 properties:
                   cluster:
                     default: DEFAULT
+                    description: Cluster is the cluster name within the Nacos service.
+                      It can contain letters, digits and hyphens.
                     maxLength: 64
                     type: string
                     x-kubernetes-validations:
@@ -148,6 +157,8 @@ spec:
                       rule: self.matches('^[A-Za-z0-9-]+$')
                   group:
                     default: DEFAULT_GROUP
+                    description: Group is the Nacos group of the service. It can contain
+                      letters, digits and the characters `_:.-`.
                     maxLength: 128
                     type: string
                     x-kubernetes-validations:
@@ -156,8 +167,9 @@ spec:
                       rule: self.matches('^[A-Za-z0-9_:.-]+$')
                   namespace:
                     default: public
-                    description: Namespace is the ID of a Nacos namespace, not its
-                      display name.
+                    description: |-
+                      Namespace is the ID of a Nacos namespace, not its display name. Nacos accepts an unknown ID without an error. A
+                      policy reports an unknown ID.
                     maxLength: 64
                     type: string
                     x-kubernetes-validations:
@@ -169,7 +181,7 @@ spec:
                       rule: self.matches('^[A-Za-z0-9_-]*$')
                   server:
                     default: default
-                    description: Server names a NacosServer.
+                    description: Server is the name of a NacosServer.
                     maxLength: 253
                     type: string
                     x-kubernetes-validations:
@@ -177,7 +189,9 @@ spec:
                         and not an address: see kubectl get nacosservers'
                       rule: self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')
                   service:
-                    description: Service is the name that consumers look up.
+                    description: |-
+                      Service is the name that callers look up. It must not start with @, or contain @@, spaces or Chinese characters.
+                      Spring callers cannot use a name that contains an underscore.
                     maxLength: 512
                     type: string
                     x-kubernetes-validations:
@@ -191,30 +205,35 @@ spec:
                 - service
                 type: object
               pod:
-                description: PodReference names a pod.
+                description: Pod is the pod to supervise. Immutable.
                 properties:
                   name:
+                    description: Name is the name of the pod.
                     maxLength: 253
                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                     type: string
                   uid:
                     description: |-
-                      UID pins one incarnation of the pod. Without it, a new pod of the same name and revision is
-                      registered too.
+                      UID limits this object to the pod with this UID. Without it, a new pod with the same name and the same revision
+                      hash is registered too.
                     maxLength: 64
                     type: string
                 required:
                 - name
                 type: object
               suspend:
+                description: Suspend hides the instances and closes the gate while
+                  it is true.
                 type: boolean
               warmUp:
+                description: WarmUp is the time over which the weight rises from a
+                  tenth to its full value.
                 maxLength: 24
                 pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ms|s|m|h))+)$
                 type: string
               weight:
-                description: Weight replaces the app's own. An adopted pod keeps the
-                  weights that it had, until this is edited.
+                description: Weight replaces the weight that the app sets. An adopted
+                  pod keeps its own weights until this field changes.
                 maximum: 10000
                 minimum: 0
                 type: number
@@ -231,13 +250,13 @@ spec:
           status:
             default:
               phase: Waiting
-            description: SupervisedInstanceStatus holds all that the next leader needs
-              to finish or undo any step.
+            description: Status reports the instances of the pod. Only the controller
+              writes it.
             properties:
               adopted:
                 description: |-
-                  Adopted is true if no gate held the pod back when its first entry was stored. Its entries then keep the
-                  weights that they had.
+                  Adopted is true if the pod had no closed gate when its first instance was stored here. Its instances then keep
+                  the weights that they had.
                 type: boolean
               conditions:
                 description: Conditions are Ready, Listed and Supervised.
@@ -300,38 +319,44 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               entries:
-                description: Entries are the addresses that may have a mark. Each
-                  is stored before it is marked, and until its mark has expired.
+                description: |-
+                  Entries lists the instances that may have a mark. Each one is stored here before it is marked, and stays until
+                  its mark has expired.
                 items:
-                  description: SupervisedEntry is an entry that a pod has registered,
-                    or is expected to.
+                  description: SupervisedEntry is an instance that a pod has registered,
+                    or is expected to register.
                   properties:
                     cluster:
+                      description: Cluster is the cluster name within the Nacos service.
                       type: string
                     editedWeight:
-                      description: EditedWeight is a weight that somebody else has
-                        set. That stands.
+                      description: EditedWeight is a weight that someone else has
+                        set. The controller does not undo that.
                       type: number
                     group:
+                      description: Group is the Nacos group of the service.
                       type: string
                     ip:
-                      description: IP is spelled as the app does.
+                      description: IP is the IP address, written as the app writes
+                        it.
                       type: string
                     offline:
-                      description: Offline is true if somebody else has taken the
-                        entry offline. That stands.
+                      description: Offline is true if someone else has taken the instance
+                        offline. The controller does not undo that.
                       type: boolean
                     ownWeight:
-                      description: OwnWeight is the weight of an entry that was there
-                        before it was supervised.
+                      description: OwnWeight is the weight that the instance had before
+                        it was supervised.
                       type: number
                     port:
+                      description: Port is the port of the instance.
                       format: int32
                       type: integer
                     registered:
-                      description: Registered is true while Nacos has the entry.
+                      description: Registered is true while Nacos has the instance.
                       type: boolean
                     service:
+                      description: Service is the name of the Nacos service.
                       type: string
                     unmarked:
                       description: Unmarked is true while the controller has found
@@ -348,14 +373,16 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               firstWeight:
-                description: FirstWeight is what spec.weight was when the first entry
-                  was stored.
+                description: FirstWeight is the value that spec.weight had when the
+                  first instance was stored here.
                 type: number
               observedGeneration:
+                description: ObservedGeneration is the metadata.generation that this
+                  status describes.
                 format: int64
                 type: integer
               phase:
-                description: Visibility is whether callers see a supervised pod.
+                description: Phase says whether callers can see the pod.
                 enum:
                 - Waiting
                 - Hidden
@@ -363,20 +390,20 @@ spec:
                 - Unsupervised
                 type: string
               shownAt:
-                description: ShownAt is when the pod was first shown.
+                description: ShownAt is the time when the pod was first shown.
                 format: date-time
                 type: string
               warmUp:
-                description: WarmUp is where a warm-up is timed from.
+                description: WarmUp records the start of the warm-up.
                 properties:
                   restarts:
-                    description: Restarts names the run of the containers, by the
-                      sum of their restart counts.
+                    description: Restarts is the sum of the restart counts of the
+                      containers. When it changes, the warm-up starts again.
                     format: int32
                     type: integer
                   since:
-                    description: Since is when that run was first listed. It is absent
-                      until then.
+                    description: Since is the time when the pod was first listed after
+                      its containers started. It is absent until then.
                     format: date-time
                     type: string
                 type: object
