@@ -5,7 +5,7 @@ const (
 	// ConditionReady is True on a registration while it holds a lease, on a server while it would
 	// accept a registration, and on a policy while a new pod could be listed.
 	ConditionReady = "Ready"
-	// ConditionListed is True while Nacos shows the instance to consumers just as it was registered.
+	// ConditionListed is True while Nacos shows the instance to callers just as it was registered.
 	// It is Unknown until a list has shown that, and while a deregistration has yet to end.
 	ConditionListed = "Listed"
 	// ConditionUpToDate is False while a live lease lacks an edit to the spec. It is absent otherwise.

@@ -51,7 +51,7 @@ type InstanceRegistrationSpec struct {
 	// ReleaseTarget is the app release that the pod runs. Its name and releaseID are required. It is never published
 	// to Nacos. Immutable.
 	// +kubebuilder:validation:XValidation:rule=`has(self.name)`,message="name the application",fieldPath=".name",reason="FieldValueRequired"
-	// +kubebuilder:validation:XValidation:rule=`has(self.releaseID)`,message="name the release that the pod runs",fieldPath=".releaseID",reason="FieldValueRequired"
+	// +kubebuilder:validation:XValidation:rule=`has(self.releaseID)`,message="name the app release that the pod runs",fieldPath=".releaseID",reason="FieldValueRequired"
 	// +required
 	ReleaseTarget ReleaseTarget `json:"releaseTarget"`
 

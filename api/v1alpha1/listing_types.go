@@ -225,7 +225,7 @@ type LeaseLossAction string
 const (
 	// MarkUnready closes the gate and deregisters.
 	MarkUnready LeaseLossAction = "MarkUnready"
-	// KeepServing leaves the gate open and the entry in Nacos. A loss of access removes only the entry.
+	// KeepServing leaves the gate open and the instance in Nacos. A loss of access removes only the instance.
 	KeepServing LeaseLossAction = "KeepServing"
 )
 

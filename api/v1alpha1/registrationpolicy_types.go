@@ -132,7 +132,7 @@ type MetadataSource struct {
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=128
 	// +kubebuilder:validation:XValidation:rule=`self != 'preserved.register.source'`,message="cannot be copied from a pod: set spec.template.registerSource"
-	// +kubebuilder:validation:XValidation:rule=`(!self.startsWith('preserved.') || self == 'preserved.register.source') && !self.startsWith('nacos-registrar.dev/') && !(self in ['nekiro.instanceId', 'enableClientBeat', 'customInstanceId', 'publishInstanceWeight', 'publishInstanceEnable', 'nacos.weight', 'nacos.healthy', 'nacos.cluster', 'nacos.instanceId'])`,message="is reserved by Nacos, its consumers or the controller: choose another key"
+	// +kubebuilder:validation:XValidation:rule=`(!self.startsWith('preserved.') || self == 'preserved.register.source') && !self.startsWith('nacos-registrar.dev/') && !(self in ['nekiro.instanceId', 'enableClientBeat', 'customInstanceId', 'publishInstanceWeight', 'publishInstanceEnable', 'nacos.weight', 'nacos.healthy', 'nacos.cluster', 'nacos.instanceId'])`,message="is reserved by Nacos, its callers or the controller: choose another key"
 	// +required
 	Key string `json:"key"`
 

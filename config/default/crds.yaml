@@ -388,7 +388,7 @@ spec:
                   reason: FieldValueRequired
                   rule: has(self.name)
                 - fieldPath: .releaseID
-                  message: name the release that the pod runs
+                  message: name the app release that the pod runs
                   reason: FieldValueRequired
                   rule: has(self.releaseID)
               suspend:
@@ -1204,7 +1204,7 @@ spec:
                       x-kubernetes-validations:
                       - message: 'cannot be copied from a pod: set spec.template.registerSource'
                         rule: self != 'preserved.register.source'
-                      - message: 'is reserved by Nacos, its consumers or the controller:
+                      - message: 'is reserved by Nacos, its callers or the controller:
                           choose another key'
                         rule: (!self.startsWith('preserved.') || self == 'preserved.register.source')
                           && !self.startsWith('nacos-registrar.dev/') && !(self in

@@ -388,7 +388,7 @@ spec:
                   reason: FieldValueRequired
                   rule: has(self.name)
                 - fieldPath: .releaseID
-                  message: name the release that the pod runs
+                  message: name the app release that the pod runs
                   reason: FieldValueRequired
                   rule: has(self.releaseID)
               suspend:
