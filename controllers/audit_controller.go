@@ -85,5 +85,5 @@ func (c *controller) deregistrationFailed(registration key, entry *lease.Entry, 
 
 func (c *controller) orphansRemoved(service server.Service, count int) {
 	c.serverEvent(service.Server.Name, corev1.EventTypeNormal, v1alpha1.EventOrphansRemoved,
-		"Removed %d entries that no registration holds from service %.100q.", count, service.Name)
+		"Removed %d instances that belong to no registration from service %.100q.", count, service.Name)
 }

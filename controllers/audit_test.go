@@ -27,7 +27,7 @@ func TestListedReportsInterferenceAndNothingFightsBack(t *testing.T) {
 		"metadata": {v1alpha1.ModeEphemeral, func(s *scene) {
 			s.nacos.Edit(s.Service(), ip, testenv.Port, func(i *nacostest.Instance) { i.Metadata["lane"] = "red" })
 		}, v1alpha1.ReasonEdited, "Undo the edit"},
-		"probe": {v1alpha1.ModePersistent, func(s *scene) { s.nacos.SetProbeResult(s.Service(), ip, testenv.Port, false) }, v1alpha1.ReasonUnhealthy, "TCP probe"},
+		"probe": {v1alpha1.ModePersistent, func(s *scene) { s.nacos.SetProbeResult(s.Service(), ip, testenv.Port, false) }, v1alpha1.ReasonUnhealthy, "TCP check"},
 		"an SDK": {v1alpha1.ModeEphemeral, func(s *scene) {
 			s.nacos.Add(nacostest.Instance{Service: s.Service(), IP: ip, Port: testenv.Port, Weight: 1, SDK: true})
 		}, v1alpha1.ReasonDuplicate, "register-enabled=false"},
@@ -60,7 +60,7 @@ func TestAMissingEntryIsALostLease(t *testing.T) {
 			_, offline := s.serve("offline", "127.0.1.2")
 			s.nacos.SetMissing(s.Service(), "127.0.1.1", testenv.Port)
 			s.nacos.SetOffline(s.Service(), "127.0.1.2", testenv.Port, true)
-			s.WantText(s.AwaitPhase(missing, v1alpha1.PhaseTerminated, v1alpha1.ReasonUnavailable), "no longer holds")
+			s.WantText(s.AwaitPhase(missing, v1alpha1.PhaseTerminated, v1alpha1.ReasonUnavailable), "no longer has")
 			s.AwaitGate(pod, corev1.ConditionFalse)
 			s.AwaitListed(offline, v1alpha1.ReasonOffline)
 			s.AwaitRegistered(offline)

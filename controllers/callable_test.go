@@ -99,7 +99,7 @@ func TestAGateOpensOnlyOnceCallersCanUseThePod(t *testing.T) {
 		if s.pass(30 * time.Second); s.gateOpen(pod) {
 			s.t.Error("the gate is open")
 		}
-		s.wantCondition(policy, v1alpha1.ConditionReady, "False/PodsBlocked", "TCP probe")
+		s.wantCondition(policy, v1alpha1.ConditionReady, "False/PodsBlocked", "TCP check")
 		s.nacos.OnRequest(nil)
 		s.nacos.SetProbeResult(modelService, ip, testenv.Port, true)
 		if s.pass(3 * time.Second); !s.gateOpen(pod) {

@@ -90,7 +90,7 @@ func (c *controller) catchUpByMark(ctx context.Context) bool {
 		})
 	}
 	if err != nil {
-		c.log.Info("Cannot mark a registration; listing them all instead", "cause", err.Error())
+		c.log.Info("Cannot annotate a registration; listing them all instead", "cause", err.Error())
 	}
 	return err == nil
 }

@@ -29,15 +29,15 @@ type Identity struct {
 // BindFlags registers the identity's flags.
 func (i *Identity) BindFlags(flags *flag.FlagSet) {
 	flags.StringVar(&i.Namespace, "namespace", os.Getenv("POD_NAMESPACE"),
-		"The namespace of the controller's Secrets, lock and ledger. Defaults to $POD_NAMESPACE.")
+		"The namespace of the controller's Secrets, leader lock and ledger. Defaults to $POD_NAMESPACE.")
 	flags.StringVar(&i.InstallationID, "installation-id", "",
-		"The mark on this installation's entries in Nacos. Defaults to the UID of the namespace kube-system.")
+		"The installation ID, which is added to the metadata of every instance. Defaults to the UID of the namespace kube-system.")
 }
 
 // Validate checks the identity as the flags gave it.
 func (i *Identity) Validate() error {
 	if len(validation.IsDNS1123Label(i.Namespace)) > 0 {
-		return fmt.Errorf("--namespace is %q: name the namespace that holds the controller's Secrets and lock", i.Namespace)
+		return fmt.Errorf("--namespace is %q: name the namespace that holds the controller's Secrets and leader lock", i.Namespace)
 	}
 	if len(validation.IsValidLabelValue(i.InstallationID)) > 0 {
 		return fmt.Errorf("--installation-id is %q: use at most 63 letters and digits, with -, _ or . between them", i.InstallationID)
@@ -82,11 +82,11 @@ func DefaultOptions() Options {
 func (o *Options) BindFlags(flags *flag.FlagSet) {
 	o.Identity.BindFlags(flags)
 	flags.BoolVar(&o.LeaderElection, "leader-elect", o.LeaderElection,
-		"Act only while holding the lock. Turn this off only where a second replica can never run.")
+		"Act only while holding the leader lock. Turn this off only where a second replica can never run.")
 	flags.IntVar(&o.Limits.Concurrency, "nacos-max-concurrent-requests", o.Limits.Concurrency,
-		"The most registrations in flight to one server. Deregistrations get four times as many, and heartbeats are not counted.")
+		"The maximum number of concurrent requests to register, for each server. The limit for deregistering is four times as high. Heartbeats are not counted.")
 	flags.IntVar(&o.Limits.RegistrationsPerSecond, "nacos-registrations-per-second", o.Limits.RegistrationsPerSecond,
-		"The most registrations sent to one server in a second.")
+		"The maximum number of requests to register per second, for each server.")
 	flags.DurationVar(&o.AuditInterval, "nacos-list-interval", o.AuditInterval,
 		"How often each service is read back, to check its listing and to remove orphans.")
 }

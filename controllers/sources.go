@@ -176,10 +176,10 @@ func (c *controller) nodeChanged(before, after *corev1.Node) {
 func (c *controller) reportCensus() {
 	static := c.nodes.MostLookLost()
 	metrics.SetBool(metrics.StaticForNodes, static)
-	eventType, reason, note := corev1.EventTypeNormal, v1alpha1.EventNodesRecovered, "Most nodes report again, so the pods of any that is still lost are unlisted."
+	eventType, reason, note := corev1.EventTypeNormal, v1alpha1.EventNodesRecovered, "Most nodes report again, so pods on nodes that are still lost are deregistered."
 	if static {
 		eventType, reason, note = corev1.EventTypeWarning, v1alpha1.EventMostNodesLost,
-			"Over half of the nodes look lost, which is likelier a fault of the control plane. Their pods stay listed; deleted pods are still unlisted."
+			"More than half of the nodes look lost, which is probably a fault of the control plane. Their pods stay listed. Deleted pods are still deregistered."
 	}
 	c.log.Info(note)
 	for _, object := range c.allServers() {

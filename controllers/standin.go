@@ -32,7 +32,7 @@ func (c *controller) standIn(ctx context.Context) error {
 		}
 		was := beating
 		if beating = c.beatForOthers(ctx); (was == 0) != (beating == 0) {
-			c.log.Info("Changed the heartbeats that this replica sends for a silent leader", "registrations", beating)
+			c.log.Info("Changed the heartbeats that this replica sends for a leader that does not respond", "registrations", beating)
 			metrics.SetBool(metrics.StaticForAPI, beating > 0)
 		}
 	}

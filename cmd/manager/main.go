@@ -29,7 +29,7 @@ import (
 const usage = `Usage:
   manager [flags]                Run the controller.
   manager install-crds [flags]   Install or upgrade the CRDs.
-  manager cleanup [flags]        Withdraw every entry and route, release every gate and strip every finalizer.
+  manager cleanup [flags]        Deregister every instance, remove the routes, open every gate and remove every finalizer.
 
 Flags:
 `
@@ -134,7 +134,7 @@ func cleanupCommand(flags *flag.FlagSet) func(context.Context, *rest.Config) err
 	identity.BindFlags(flags)
 	flags.StringVar(&job.Deployment, "deployment", "", "The controller's Deployment, which is scaled to zero first.")
 	flags.StringVar(&job.WebhookConfiguration, "webhook-configuration", "", "The MutatingWebhookConfiguration, which is deleted first.")
-	flags.StringVar(&job.HelmRelease, "helm-release", "", "Act only while Helm is uninstalling this release. Without it, the clean-up always acts.")
+	flags.StringVar(&job.HelmRelease, "helm-release", "", "Act only while Helm is uninstalling this Helm release. Without it, the clean-up always acts.")
 
 	return func(ctx context.Context, cluster *rest.Config) error {
 		if err := identity.Validate(); err != nil {

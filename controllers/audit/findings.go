@@ -21,19 +21,19 @@ const stopSelfRegistration = "Stop the app from registering itself. For Spring, 
 
 var (
 	listed = kube.Because(v1alpha1.ReasonListed, "Nacos shows the instance as it was registered.")
-	denied = kube.Because(v1alpha1.ReasonListDenied, "Nacos refuses to list the service, so it cannot be checked or swept. Give the controller's user read access to it.")
+	denied = kube.Because(v1alpha1.ReasonListDenied, "Nacos refuses to list the service, so the controller cannot check it or remove its orphans. Give the controller's user read access to it.")
 
 	offline = kube.Because(v1alpha1.ReasonOffline,
-		"Nacos does not show the instance to consumers, which is what taking it offline does. Put it online in the Nacos console.")
+		"Nacos does not show the instance to callers, because it was taken offline. Put it online in the Nacos console.")
 	offlineOrRemoved = kube.Because(v1alpha1.ReasonOffline,
-		"Nacos does not show the instance to consumers, and will not say why. If it was taken offline, put it online in the Nacos console; if it was removed, raise spec.lifecycle.")
+		"Nacos does not show the instance to callers, and does not say why. If it was taken offline, put it online in the Nacos console; if it was removed, raise spec.lifecycle.")
 	duplicate   = kube.Because(v1alpha1.ReasonDuplicate, "The address is listed twice, because the app also registers itself. %s", stopSelfRegistration)
 	overwritten = kube.Because(v1alpha1.ReasonDuplicate,
-		"Another client registered the same address over ours. %s Then raise spec.lifecycle.", stopSelfRegistration)
+		"Another client overwrote the instance at this address. %s Then raise spec.lifecycle.", stopSelfRegistration)
 	unreachable = kube.Because(v1alpha1.ReasonUnhealthy,
-		"Nacos's own TCP probe of the address fails. Let Nacos reach the pod, or turn off the cluster's health check in Nacos.")
+		"Nacos's TCP check of the address fails. Let Nacos reach the pod, or turn off that check in Nacos.")
 	beatsMissed = kube.Because(v1alpha1.ReasonUnhealthy,
-		"Nacos takes the heartbeats but marks the instance unhealthy. Check that all its nodes get them; a 3.x cluster before 3.2.2 needs API v1.")
+		"Nacos accepts the heartbeats but marks the instance unhealthy. Check that all its members get them; a 3.x cluster before 3.2.2 needs API v1.")
 )
 
 // compare judges our entry by what Nacos lists at its address.

@@ -113,7 +113,7 @@ func (j *Job) stopController(ctx context.Context) error {
 		}), err
 	})
 	if wait.Interrupted(err) && ctx.Err() == nil {
-		j.Log.Info("Some of the controller's pods have not gone; going on without them")
+		j.Log.Info("Some of the controller's pods have not stopped; continuing anyway")
 		return nil
 	}
 	return err

@@ -78,7 +78,7 @@ func TestASecondAttemptRemovesWhatTheFirstCouldNot(t *testing.T) {
 		WithObjects(registration, testenv.NewServer("default", simulator.URL)).WithStatusSubresource(registration).Build()}
 
 	simulator.Stop()
-	if err := job.Run(t.Context()); err == nil || !strings.Contains(err.Error(), "persistent entries may be left") {
+	if err := job.Run(t.Context()); err == nil || !strings.Contains(err.Error(), "persistent instances may be left") {
 		t.Errorf("while Nacos is down: %v", err)
 	}
 	if err := job.Client.Get(t.Context(), client.ObjectKeyFromObject(registration), registration); err != nil || len(registration.Finalizers) > 0 {

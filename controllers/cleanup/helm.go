@@ -24,13 +24,13 @@ func (j *Job) notUninstalling(ctx context.Context) (string, error) {
 		var list metav1.PartialObjectMetadataList
 		list.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind(kind))
 		if err := j.Client.List(ctx, &list, client.InNamespace(j.Namespace), client.MatchingLabels(helm.RecordLabels(j.HelmRelease))); err != nil {
-			return "", fmt.Errorf("reading Helm's record of release %s: %w", j.HelmRelease, err)
+			return "", fmt.Errorf("reading the record of Helm release %s: %w", j.HelmRelease, err)
 		}
 		records = append(records, list.Items...)
 	}
 	switch latest := helm.Latest(records); {
 	case latest == nil:
-		return "Helm has no record of the release in this namespace", nil
+		return "this namespace has no record of the Helm release", nil
 	case latest.Status() != "uninstalling":
 		return fmt.Sprintf("the status of the Helm release is %q", latest.Status()), nil
 	case time.Since(latest.Modified()) > abandonedAfter:

@@ -60,7 +60,7 @@ func (j *Job) undoMarks(ctx context.Context, pool *server.Pool, servers []v1alph
 			return err
 		}))
 		if u.failure != nil {
-			return errors.Join(err, fmt.Errorf("pod %s, or the next at its address, may stay hidden in service %q: %s; run the clean-up again when Nacos answers",
+			return errors.Join(err, fmt.Errorf("pod %s, or the next pod at its address, may stay hidden in service %q: %s; run the clean-up again when Nacos answers",
 				kube.PodOf(u.object), u.object.Spec.Nacos.Service, registrar.Cause(u.failure)))
 		}
 		return errors.Join(err, j.delete(ctx, u.object))

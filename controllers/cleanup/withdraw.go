@@ -59,10 +59,10 @@ func (j *Job) withdrawAll(ctx context.Context, registrations []v1alpha1.Instance
 			err = j.withdrawService(ctx, pool.Get(service.Server).Client(), service, stored[service], suspects[service])
 		}
 		if err != nil && persistent[service] {
-			errs = append(errs, fmt.Errorf("persistent entries may be left in service %q at %s: %s; run the clean-up again when Nacos answers",
+			errs = append(errs, fmt.Errorf("persistent instances may be left in service %q at %s: %s; run the clean-up again when Nacos answers",
 				service.Name, service.Server.URL, registrar.Cause(err)))
 		} else if err != nil {
-			j.Log.Info("Ephemeral entries are left to expire", "service", service.Name, "cause", registrar.Cause(err))
+			j.Log.Info("Ephemeral instances are left to expire", "service", service.Name, "cause", registrar.Cause(err))
 		}
 	}
 	return errors.Join(errs...)

@@ -36,10 +36,10 @@ var Released = Verdict(lifecycle.Released)
 var messages = map[string]string{
 	v1alpha1.GateRegistered:          "The pod is registered in Nacos.",
 	v1alpha1.GatePolicyRegistered:    "The pod is registered in Nacos.",
-	v1alpha1.GateNotRegistered:       "The pod is not registered in Nacos. kubectl get nacos, or kubectl nacos explain, says why.",
-	v1alpha1.GatePolicyNotRegistered: "The pod is not registered in Nacos. kubectl get nacos, or kubectl nacos explain, says why.",
+	v1alpha1.GateNotRegistered:       "The pod is not registered in Nacos. To see why, run kubectl get nacos or kubectl nacos explain.",
+	v1alpha1.GatePolicyNotRegistered: "The pod is not registered in Nacos. To see why, run kubectl get nacos or kubectl nacos explain.",
 	v1alpha1.GateRegistrationDeleted: "The pod's last InstanceRegistration was deleted. Create another to make it ready.",
-	v1alpha1.GateReleased:            "Nothing registers this pod in Nacos any more, so the gate no longer holds it back.",
+	v1alpha1.GateReleased:            "Nothing registers this pod in Nacos any more, so the gate is open.",
 }
 
 // Reconciler keeps one pod's gate at a time.

@@ -116,18 +116,18 @@ func (e *Election) campaign(parent context.Context) (time.Duration, error) {
 		cancel()
 		<-over
 		if gaveUp && !lock.deposed {
-			e.Log.Info("Giving the lock up, so that another replica can take over")
+			e.Log.Info("Giving up the leader lock, so that another replica can take over")
 			e.resign(parent)
 			return lockDuration, nil
 		}
 		if !lock.deposed && parent.Err() == nil {
-			e.Log.Info("Cannot renew the lock; held leases keep beating, and nothing else changes")
+			e.Log.Info("Cannot renew the leader lock; heartbeats continue, and nothing else changes")
 			metrics.StaticForAPI.Set(1)
 		}
 	case <-over:
 	}
 	if lock.deposed {
-		e.Log.Info("Another replica took the lock; handing over")
+		e.Log.Info("Another replica took the leader lock; handing over")
 		e.Candidate.StandDown()
 		metrics.StaticForAPI.Set(0)
 	}
@@ -153,6 +153,6 @@ func (e *Election) resign(ctx context.Context) {
 		err = e.Lock.Update(ctx, *record)
 	}
 	if err != nil {
-		e.Log.Error(err, "Cannot free the lock; the successor waits for it to expire")
+		e.Log.Error(err, "Cannot free the leader lock; the next leader waits for it to expire")
 	}
 }

@@ -74,12 +74,12 @@ func (l *observedLock) write(ctx context.Context, record resourcelock.LeaderElec
 
 func (l *observedLock) complain(ctx context.Context, err error) {
 	if !errors.Is(ctx.Err(), context.Canceled) {
-		l.election.complaints.Do(func() { l.election.Log.Error(err, "Cannot use the lock", "lock", l.Describe()) })
+		l.election.complaints.Do(func() { l.election.Log.Error(err, "Cannot use the leader lock", "lock", l.Describe()) })
 	}
 }
 
 // ErrStaleLock is the error of a write that [Election.Fence] held back.
-var ErrStaleLock = errors.New("not sent: this replica's lock is stale")
+var ErrStaleLock = errors.New("not sent: this replica's leader lock is stale")
 
 // Fence wraps a Kubernetes transport so that it writes only while the lock is fresh.
 func (e *Election) Fence(next http.RoundTripper) http.RoundTripper {

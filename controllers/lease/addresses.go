@@ -68,7 +68,7 @@ func (s *slot) inUse(r *record, entry *Entry) lifecycle.Cause {
 			who = "registration " + holder.key.Name
 		}
 		return lifecycle.Because(v1alpha1.ReasonAddressInUse,
-			"%s in service %q is held by %s. Delete one of the two, or give this one another port or service.",
+			"%s in service %q is already used by %s. Delete one of the two, or give this one another port or service.",
 			entry.Address, entry.Service.Name, who)
 	}
 	return lifecycle.Cause{}
@@ -76,7 +76,7 @@ func (s *slot) inUse(r *record, entry *Entry) lifecycle.Cause {
 
 func stillLeaving(entry *Entry) lifecycle.Cause {
 	return lifecycle.Because(v1alpha1.ReasonAddressInUse,
-		"%s in service %q is still being deregistered for its last holder. This passes by itself.", entry.Address, entry.Service.Name)
+		"%s in service %q is still being deregistered for the registration that used it before. No action is needed.", entry.Address, entry.Service.Name)
 }
 
 func (e *Entry) onSameNacos(other *Entry) bool {

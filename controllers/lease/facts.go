@@ -10,7 +10,7 @@ import (
 	"nacos-registrar.dev/nacos-registrar/pkg/registrar"
 )
 
-var errMissing = registrar.Errorf(registrar.ErrInstanceGone, "Nacos takes the heartbeats, but no longer holds the instance")
+var errMissing = registrar.Errorf(registrar.ErrInstanceGone, "Nacos accepts the heartbeats, but no longer has the instance")
 
 // loss reports a live lease whose Done has closed, or whose entry two reads have found missing.
 func (r *record) loss() lifecycle.Loss {

@@ -52,7 +52,7 @@ func (r *record) live() bool {
 }
 
 // Missing is the finding for an entry that Nacos does not hold at all. It counts as a lost lease.
-var Missing = kube.Because(v1alpha1.ReasonNotRegistered, "Nacos no longer holds the instance.")
+var Missing = kube.Because(v1alpha1.ReasonNotRegistered, "Nacos no longer has the instance.")
 
 // Report records what a list showed of a lease, and returns false if it must be seen again to count.
 // A fault must be found twice running, because a busy Nacos lists late, and a lost lease soon ends by itself.

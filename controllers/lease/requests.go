@@ -34,9 +34,9 @@ const (
 )
 
 var (
-	errStaleLock    = errors.New("the lock is stale")
+	errStaleLock    = errors.New("the leader lock is stale")
 	errNoConnection = errors.New("there is no connection to its server")
-	errTooLate      = errors.New("the server is too slow to take it in time")
+	errTooLate      = errors.New("the server is too slow to accept it in time")
 )
 
 // budgetKey gives each server budgets of its own, so that one that hangs delays no other. Deregistrations

@@ -105,7 +105,7 @@ func (l *Ledger) Note(registration types.NamespacedName, service server.Service,
 			l.Namespace, Name)
 	case l.failure != nil:
 		return false, kube.Because(v1alpha1.ReasonLedgerUnwritable,
-			"A persistent service must be recorded first, and that failed: %.300v. Repair ConfigMap %s/%s, or the controller's right to it.", l.failure, l.Namespace, Name)
+			"A persistent service must be recorded first, and that failed: %.300v. Repair ConfigMap %s/%s, or the controller's permission on it.", l.failure, l.Namespace, Name)
 	default:
 		l.OnDirty(true)
 		return false, kube.Cause{}

@@ -92,7 +92,7 @@ func ready(policy *v1alpha1.RegistrationPolicy, t *tally, target *lifecycle.Targ
 	case t.outdated.pods > 0:
 		cause = lifecycle.Because(v1alpha1.ReasonEditRefused, "%d of the pods are listed without the latest edit. %s", t.outdated.pods, t.outdated.first)
 	default:
-		status, cause = metav1.ConditionTrue, lifecycle.Because(v1alpha1.ReasonPolicyActive, "The policy is in force. The counts in its status say how its pods stand.")
+		status, cause = metav1.ConditionTrue, lifecycle.Because(v1alpha1.ReasonPolicyActive, "The policy is active. Its status counts the pods in each state.")
 	}
 	return cause.Condition(v1alpha1.ConditionReady, status, policy.Generation)
 }

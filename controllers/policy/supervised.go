@@ -24,7 +24,7 @@ func (g *Generator) supervise(ctx context.Context, policy *v1alpha1.Registration
 		if rival, leaving := g.rival(policy, pod, all); leaving {
 			return nil, nil // Its end brings us back.
 		} else if rival != "" {
-			return fmt.Errorf("policy %s already supervises all its entries in that Nacos namespace: delete one of the two", rival), nil
+			return fmt.Errorf("policy %s already supervises all its instances in that Nacos namespace: delete one of the two", rival), nil
 		}
 		if g.supervisions.Unseen(key, "") {
 			return nil, errCacheBehind

@@ -132,7 +132,7 @@ func weightOf(fallback *float64, pod *pods.Pod) (*float64, error) {
 }
 
 // errMetadataSize stops a registration from being made: consumers may route by what would be missing.
-var errMetadataSize = errors.New("template.metadata and metadataFrom come to over 700 characters: shorten the values, or copy fewer")
+var errMetadataSize = errors.New("template.metadata and metadataFrom have more than 700 characters: shorten the values, or copy fewer")
 
 func metadataOf(policy *v1alpha1.RegistrationPolicy, pod *pods.Pod, nodeLabels, current map[string]string) (map[string]string, error) {
 	metadata := map[string]string{}

@@ -13,11 +13,11 @@ import (
 )
 
 var (
-	leaseActive   = kube.Because(v1alpha1.ReasonLeaseActive, "The endpoint is registered, and its lease is alive.")
-	unverified    = kube.Because(v1alpha1.ReasonUnverified, "Nacos acknowledged the registration, which has yet to be read back.")
+	leaseActive   = kube.Because(v1alpha1.ReasonLeaseActive, "The instance is registered, and its lease is active.")
+	unverified    = kube.Because(v1alpha1.ReasonUnverified, "Nacos accepted the registration. The controller has not read it back yet.")
 	notRegistered = kube.Because(v1alpha1.ReasonNotRegistered, "There is no lease. The Ready condition says why.")
-	deregistering = kube.Because(v1alpha1.ReasonDeregistering, "The entry is being deregistered, and Nacos may still list it.")
-	keptUnleased  = kube.Because(v1alpha1.ReasonUnverified, "The entry was left in Nacos without a lease, so it may have expired.")
+	deregistering = kube.Because(v1alpha1.ReasonDeregistering, "The instance is being deregistered, and Nacos may still list it.")
+	keptUnleased  = kube.Because(v1alpha1.ReasonUnverified, "The instance was left in Nacos without a lease, so it may have expired.")
 )
 
 // AllowFor makes a plan hold whether or not a write in flight, which stores that state, has replaced the
@@ -45,7 +45,7 @@ func applyState(status *v1alpha1.InstanceRegistrationStatus, state lease.State) 
 	registered := state.Phase == v1alpha1.PhaseRegistered
 	active := leaseActive
 	if !state.Pod.Leased {
-		active.Message += " The pod's gate opens once callers have it."
+		active.Message += " The pod's gate opens when callers can see it."
 	}
 	set(v1alpha1.ConditionReady, kube.Status(registered), cmp.Or(state.Cause, active))
 

@@ -206,10 +206,10 @@ func diagnose(settings Settings, err error) kube.Cause {
 		return kube.Because(v1alpha1.ReasonServerUnreachable, "NacosServer %q does not answer as Nacos at %s: %s. %s",
 			settings.Name, settings.URL, registrar.Cause(err), adviceOn(settings.URL))
 	case settings.AuthSecret == "":
-		return kube.Because(v1alpha1.ReasonLoginFailed, "NacosServer %q demands a login. Name a Secret in its spec.auth.secretRef.",
+		return kube.Because(v1alpha1.ReasonLoginFailed, "NacosServer %q requires a login. Name a Secret in its spec.auth.secretRef.",
 			settings.Name)
 	default:
-		return kube.Because(v1alpha1.ReasonLoginFailed, "NacosServer %q does not take the login: %s. Correct Secret %q.",
+		return kube.Because(v1alpha1.ReasonLoginFailed, "NacosServer %q does not accept the login: %s. Correct Secret %q.",
 			settings.Name, registrar.Cause(err), settings.AuthSecret)
 	}
 }

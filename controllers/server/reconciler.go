@@ -128,7 +128,7 @@ func conditions(settings Settings, health Health, problem kube.Cause, generation
 	case settings.AuthSecret == "":
 		login, status = kube.Because(v1alpha1.ReasonNoLoginNeeded, "Nacos asks for no login."), metav1.ConditionTrue
 	default:
-		login, status = kube.Because(v1alpha1.ReasonLoginAccepted, "Nacos takes the login in Secret %q.", settings.AuthSecret), metav1.ConditionTrue
+		login, status = kube.Because(v1alpha1.ReasonLoginAccepted, "Nacos accepts the login in Secret %q.", settings.AuthSecret), metav1.ConditionTrue
 	}
 	return []metav1.Condition{
 		cmp.Or(problem, connected).Condition(v1alpha1.ConditionReady, kube.Status(!problem.Present()), generation),

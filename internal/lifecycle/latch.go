@@ -71,7 +71,7 @@ func (d *Decision) refuseEdit(f Facts, now time.Time) {
 	}
 	d.FailedGeneration = f.Reply.Generation
 	d.fail(EditRefused, Because(v1alpha1.ReasonEditRefused,
-		"The edit was not acknowledged: %s. The earlier lease lives on. %s", registrar.Cause(f.Reply.Err), fix), now)
+		"The edit was not acknowledged: %s. The earlier lease continues. %s", registrar.Cause(f.Reply.Err), fix), now)
 }
 
 // terminate closes the latch.

@@ -153,7 +153,7 @@ func (o *Objects) address() (netip.AddrPort, Cause) {
 		}
 	}
 	return netip.AddrPort{}, Because(v1alpha1.ReasonServiceNotFound,
-		"The controller cannot read Services. An administrator checks that its ClusterRole lets it list and watch them.")
+		"The controller cannot read Services. Ask an administrator to check that its ClusterRole lets it list and watch them.")
 }
 
 // checkAddress is the access rule for an address that a tenant wrote. A missing server denies nothing.
@@ -184,7 +184,7 @@ func checkIdentity(object *v1alpha1.InstanceRegistration, pod *pods.Pod) Cause {
 	}
 	if bound.UID != pod.UID && bound.Revision != "" && bound.Revision != pod.Revision() {
 		return Because(v1alpha1.ReasonRevisionChanged,
-			"Pod %q is now of revision %q, not %q, so the release target would be false. Create the registration again for the new release.",
+			"Pod %q is now of revision %q, not %q, so spec.releaseTarget would be wrong. Create the registration again for the new app release.",
 			pod.Name, pod.Revision(), bound.Revision)
 	}
 	if release := pod.AnnotationSet.Get(v1alpha1.ReleaseIDAnnotation); release != "" && release != spec.ReleaseTarget.ReleaseID {

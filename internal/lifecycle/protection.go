@@ -73,7 +73,7 @@ func PodExposures(spec *v1alpha1.RegistrationPolicySpec, pod *pods.Pod) (causes 
 func SelfRegistered(choice v1alpha1.SelfRegistration) Cause {
 	fix := "Once the policy is Ready, run kubectl rollout restart."
 	if choice == v1alpha1.SelfRegistrationRestore {
-		fix = "That is what Restore asks for. Delete the policy when every pod does so."
+		fix = "That is expected with Restore. Delete the policy when every pod registers itself."
 	}
 	return Because(v1alpha1.ReasonSelfRegistered, "It registers itself, so it is listed too early and for too long. %s", fix)
 }

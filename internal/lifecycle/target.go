@@ -78,7 +78,7 @@ func (t *Target) Verify(spec *v1alpha1.RegistrationPolicySpec, service *corev1.S
 	case t.Obstacle.Present() && t.Verified.Reason != v1alpha1.ReasonTargetMismatch:
 		t.Verified = t.Obstacle
 	case seen && !t.Obstacle.Present():
-		t.Verified = Because(v1alpha1.ReasonTargetSeen, "Nacos lists a pod that registers itself just where the policy will list new pods.")
+		t.Verified = Because(v1alpha1.ReasonTargetSeen, "Nacos lists a pod that registers itself in the same place where the policy will list new pods.")
 	case len(selfRegistered) > 0:
 		t.Verified = mismatch(&spec.Template.Listing, selfRegistered[0], unlisted)
 	case t.Verified.Reason != v1alpha1.ReasonTargetMismatch: // A mismatch outlives its pods, as under the strategy Recreate.

@@ -16,7 +16,7 @@ var (
 	// Leader is 1 on the replica that holds the lock.
 	Leader = factory.NewGauge(prometheus.GaugeOpts{
 		Name: "nacos_registrar_leader",
-		Help: "Whether this replica holds the lock.",
+		Help: "Whether this replica holds the leader lock.",
 	})
 	// Registrations counts registrations by server and phase, on the replica that holds their leases.
 	Registrations = factory.NewGaugeVec(prometheus.GaugeOpts{
@@ -31,7 +31,7 @@ var (
 	// Blocked counts the Waiting registrations whose reason [Blocks].
 	Blocked = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "nacos_registrar_blocked_registrations",
-		Help: "Waiting registrations that only a change of configuration can free.",
+		Help: "Waiting registrations that need a configuration fix.",
 	}, []string{"server"})
 	// ListingProblems counts live leases whose Listed condition is False.
 	ListingProblems = factory.NewGaugeVec(prometheus.GaugeOpts{
@@ -68,17 +68,17 @@ var (
 	// ServerUp is 1 while a NacosServer is Ready.
 	ServerUp = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "nacos_registrar_server_up",
-		Help: "Whether a NacosServer answers and takes the login.",
+		Help: "Whether a NacosServer answers and accepts the login.",
 	}, []string{"server"})
 	// OrphansRemoved counts entries that the sweep removed.
 	OrphansRemoved = factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "nacos_registrar_orphans_removed_total",
-		Help: "Entries of this installation that no registration held, and that were removed.",
+		Help: "Orphans and unused marks that the sweep removed.",
 	}, []string{"server"})
 
 	failStatic = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "nacos_registrar_fail_static",
-		Help: "Whether entries are kept as they are because the lock is stale (api) or most nodes look lost (nodes).",
+		Help: "Whether instances are kept unchanged because the leader lock is stale (api) or most nodes look lost (nodes).",
 	}, []string{"cause"})
 	// StaticForAPI is 1 while leases beat without a fresh lock.
 	StaticForAPI = failStatic.WithLabelValues("api")
@@ -96,7 +96,7 @@ var (
 	}, []string{"server", "operation"})
 	heartbeatLateness = factory.NewHistogram(prometheus.HistogramOpts{
 		Name:    "nacos_registrar_heartbeat_lateness_seconds",
-		Help:    "Time by which heartbeats left later than they were due.",
+		Help:    "How late heartbeats were sent.",
 		Buckets: seconds,
 	})
 )

@@ -21,6 +21,6 @@ var (
 	// RoutesPublished is 1 while a server's RoutesPublished condition is True. The leader reports it.
 	RoutesPublished = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "nacos_registrar_routes_published",
-		Help: "Whether Nacos holds this cluster's present routes.",
+		Help: "Whether Nacos has this cluster's current routes.",
 	}, []string{"server"})
 )

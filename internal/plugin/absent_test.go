@@ -44,7 +44,7 @@ func TestAClusterWithoutTheController(t *testing.T) {
 	}
 	manager := start("--leader-elect=false")
 	s.AwaitCondition(server, &server.Status.Conditions, v1alpha1.ConditionReady, v1alpha1.ReasonConnected)
-	s.await("explain a", plugin.ExitYes, "unknown controller", "without a lock")
+	s.await("explain a", plugin.ExitYes, "unknown controller", "without a leader lock")
 	s.wantLinks(explain.Broken, "")
 	s.Must(manager.Stop())
 
@@ -65,7 +65,7 @@ func TestAClusterWithoutTheController(t *testing.T) {
 	r.Status.ObservedLifecycle = 7
 	s.Must(s.Client.Status().Update(t.Context(), r))
 	for range 2 {
-		s.run("recover", "a", "--timeout=100ms").want(t, plugin.ExitNo, "Recovered 0 of 1", "no word from the controller")
+		s.run("recover", "a", "--timeout=100ms").want(t, plugin.ExitNo, "Recovered 0 of 1", "the controller has not reported")
 	}
 	tenant := s.tenant(reading, "pods", "instanceregistrations")
 	s.await("explain a "+tenant, plugin.ExitNo, "unknown controller", "waiting lease", "A new lifecycle was asked for")

@@ -173,7 +173,7 @@ func TestExplainAKeptPod(t *testing.T) {
 	s.Server(s.nacos.URL)
 	_, r := s.serve("a", ip, keepServing)
 	s.terminate(r)
-	s.run("explain", "a").want(t, plugin.ExitNo, "KeepServing left its entry", "ok gate", "unknown listed", "nacos recover a")
+	s.run("explain", "a").want(t, plugin.ExitNo, "KeepServing left its instance", "ok gate", "unknown listed", "nacos recover a")
 }
 
 func TestHostileTextIsEscapedInEveryFormat(t *testing.T) {

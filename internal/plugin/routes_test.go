@@ -45,7 +45,7 @@ func TestRoutesPrintsWhatAClientGets(t *testing.T) {
 	run().want(t, plugin.ExitYes, "There are no routes")
 	run("-o", "json").want(t, plugin.ExitYes, `"projections": []`)
 	table.Expect(west)
-	run().wantError(t, "gives no routes", "yet to read the routes of west")
+	run().wantError(t, "gives no routes", "not yet read the routes of west")
 
 	table.Record(west, watchtest.RoutesDocument("orders"), nil, time.Now())
 	run().want(t, plugin.ExitYes, `shop/orders west 2026-01-02T12:00:00.000000000Z prefix /v2 lane="blue" shop/orders-next=10,shop/orders=90 2s`)

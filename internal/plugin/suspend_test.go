@@ -63,7 +63,7 @@ func TestSuspendRemovesAKeptEntryAndResumeStartsNoLifecycle(t *testing.T) {
 		}
 		return nil
 	})
-	s.run("resume", "a").want(t, plugin.ExitNo, "its lease has ended", "nacos recover a")
+	s.run("resume", "a").want(t, plugin.ExitNo, "its lease was lost", "nacos recover a")
 	s.wantNow(pod, 0, corev1.ConditionFalse)
 }
 

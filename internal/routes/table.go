@@ -144,7 +144,7 @@ func (t *Table) List() (*registrarv1.ListAllConfigResponse, error) {
 	for _, source := range slices.SortedFunc(maps.Keys(t.readings), compareSources) {
 		reading := t.readings[source]
 		if !reading.fetched {
-			return nil, fmt.Errorf("this replica has yet to read the routes of %s from NacosServer %s: see that server's status", source.Origin, source.Server)
+			return nil, fmt.Errorf("this replica has not yet read the routes of %s from NacosServer %s: see that server's status", source.Origin, source.Server)
 		}
 		all = append(all, reading.Projections...)
 	}

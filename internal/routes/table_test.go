@@ -37,7 +37,7 @@ func TestATableAnswersOnceEverySourceWasFetched(t *testing.T) {
 	table.Expect(west, east)
 	table.Record(west, stored, nil, noon)
 	table.Record(east, "", errDown, noon)
-	wantListing(t, &table, "yet to read the routes of east")
+	wantListing(t, &table, "not yet read the routes of east")
 	table.Record(east, "", nil, noon)
 	wantListing(t, &table, "west@12")
 	table.Record(east, stored, nil, noon)

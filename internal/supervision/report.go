@@ -23,11 +23,11 @@ const (
 )
 
 var (
-	shown      = lifecycle.Because(v1alpha1.ReasonShown, "The pod serves, and its entries are not hidden.")
-	showing    = lifecycle.Because(v1alpha1.ReasonShowing, "The pod serves, and Nacos has yet to show its entries.")
+	shown      = lifecycle.Because(v1alpha1.ReasonShown, "The pod is serving, and its instances are not hidden.")
+	showing    = lifecycle.Because(v1alpha1.ReasonShowing, "The pod is serving, but Nacos does not show its instances yet.")
 	headStart  = lifecycle.Because(v1alpha1.ReasonShowing, "The pod is shown. Its gate waits until callers know it, because the pods that it replaces have no drain.")
-	listed     = lifecycle.Because(v1alpha1.ReasonListed, "Nacos shows every entry as it should.")
-	supervised = lifecycle.Because(v1alpha1.ReasonSupervised, "Every entry that the pod registers is supervised.")
+	listed     = lifecycle.Because(v1alpha1.ReasonListed, "Nacos shows every instance as expected.")
+	supervised = lifecycle.Because(v1alpha1.ReasonSupervised, "Every instance that the pod registers is supervised.")
 )
 
 // report sets the phase and the conditions.
@@ -139,12 +139,12 @@ func (j *judge) decided() (cause lifecycle.Cause) {
 		case !e.Registered:
 		case e.Offline:
 			return lifecycle.Because(v1alpha1.ReasonOffline,
-				"An operator, or the app itself, has taken %s offline. That stands until it is put online in the Nacos console.", describe(e.EntryName))
+				"An operator, or the app itself, has taken %s offline. It stays offline until it is put online in the Nacos console.", describe(e.EntryName))
 		case e.Seen != nil && !e.Seen.Healthy:
 			return lifecycle.Because(v1alpha1.ReasonUnhealthy, "Nacos says that %s is unhealthy. Check the app's connection to Nacos.", describe(e.EntryName))
 		case e.EditedWeight != nil:
 			cause = lifecycle.Because(v1alpha1.ReasonEdited,
-				"The weight of %s is %g, which an operator or the app itself has set. That stands until it is set back in the Nacos console.",
+				"The weight of %s is %g, which an operator or the app itself has set. It keeps that weight until it is set back in the Nacos console.",
 				describe(e.EntryName), *e.EditedWeight)
 		}
 	}

@@ -43,7 +43,7 @@ func (o *Options) BindFlags(flags *flag.FlagSet) {
 	flags.BoolVar(&o.Insecure, "watch-insecure", false,
 		"Serve the watch stream in plain text, to anyone who can reach it.")
 	flags.IntVar(&o.MaxWatchers, "watch-max-watchers", DefaultMaxWatchers,
-		"The most watch streams that one replica holds open.")
+		"The maximum number of watch streams for each replica.")
 }
 
 func (o *Options) off() bool { return o.BindAddress == "0" || o.BindAddress == "" }

@@ -49,7 +49,7 @@ func replaceSelfRegistration(pod *corev1.Pod, policies []v1alpha1.RegistrationPo
 	for i := range policies {
 		if policy := &policies[i]; policy.Spec.SelfRegistration == v1alpha1.SelfRegistrationReplace {
 			if verdictOn(policy) != metav1.ConditionTrue {
-				return []string{"the pod goes on registering itself: the Ready condition of RegistrationPolicy " + policy.Name + " says why"}
+				return []string{"the pod continues to register itself: the Ready condition of RegistrationPolicy " + policy.Name + " says why"}
 			}
 			ports = append(ports, policy.Spec.Template.Endpoint.Port.String())
 		}

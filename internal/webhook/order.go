@@ -49,7 +49,7 @@ func (h *podHandler) tooEarly(policies []v1alpha1.RegistrationPolicy, pod *corev
 		return fmt.Sprintf("the pod has the label %s, and no RegistrationPolicy in its namespace selects it yet: apply the policy, or remove the label", v1alpha1.AwaitPolicyLabel)
 	}
 	if i := slices.IndexFunc(policies, h.unverified.holdsBack); i >= 0 && metav1.GetControllerOfNoCopy(pod) != nil {
-		return fmt.Sprintf("RegistrationPolicy %s is being checked against Nacos: this passes by itself within a minute", policies[i].Name)
+		return fmt.Sprintf("RegistrationPolicy %s is being checked against Nacos: this takes at most a minute", policies[i].Name)
 	}
 	return ""
 }

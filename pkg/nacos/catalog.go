@@ -81,7 +81,7 @@ func readCatalog(r reply) ([]catalogService, error) {
 	case json.Unmarshal(r.body, &envelope) == nil && envelope.Data.Page != nil:
 		return envelope.Data.Page, nil
 	case r.mentions(`"serviceList"`):
-		return nil, unsupported("the server cannot list a whole namespace: that takes Nacos itself, and not r-nacos")
+		return nil, unsupported("the server cannot list a whole namespace: Nacos can, but r-nacos cannot")
 	}
 	return nil, r.malformed()
 }

@@ -123,9 +123,9 @@ func parseURL(raw, scheme string) (url.URL, error) {
 	}
 	switch {
 	case strings.Contains(raw, "@"):
-		return refuse("must not hold a username or password: give them as credentials")
+		return refuse("must not contain a username or password: give them as credentials")
 	case strings.ContainsAny(raw, "?#"):
-		return refuse("must not hold a query or a fragment: end it before the ? or #")
+		return refuse("must not contain a query or a fragment: end it before the ? or #")
 	case !strings.Contains(raw, "://"):
 		raw = scheme + "://" + raw
 	}

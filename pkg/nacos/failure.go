@@ -28,7 +28,7 @@ var (
 // ErrNotNacos matches a failure whose reply came from something else, such as a proxy in front of Nacos.
 var ErrNotNacos = errors.New("not from Nacos")
 
-var errGone = registrar.Errorf(registrar.ErrInstanceGone, "Nacos no longer holds the instance: it expired or was removed, or Nacos restarted")
+var errGone = registrar.Errorf(registrar.ErrInstanceGone, "Nacos no longer has the instance: it expired or was removed, or Nacos restarted")
 
 // reply is a server's answer. Its body is searched for known phrases and never quoted,
 // because a server or a proxy may echo a secret in it.
@@ -44,11 +44,11 @@ func (r reply) mentions(phrase string) bool { return bytes.Contains(r.body, []by
 
 // refusals are the phrases by which Nacos explains a failing status, with our words for each.
 var refusals = []struct{ phrase, cause string }{
-	{"is persistent service", "the service is persistent in Nacos and takes no ephemeral instance: use the mode Persistent, or another service"},
-	{"is ephemeral service", "the service is ephemeral in Nacos and takes no persistent instance: use the mode Ephemeral, or another service"},
+	{"is persistent service", "the service is persistent in Nacos and accepts no ephemeral instance: use the mode Persistent, or another service"},
+	{"is ephemeral service", "the service is ephemeral in Nacos and accepts no persistent instance: use the mode Ephemeral, or another service"},
 	{"Param 'Metadata' is illegal", "Nacos found the metadata too long: shorten it"},
-	{"can only have these characters", "this version of Nacos takes only letters, digits and . : _ - in names: rename the service"},
-	{"invalid redirect request", "the nodes of the Nacos cluster disagree on who owns the instance, as they do while one joins or leaves"},
+	{"can only have these characters", "this version of Nacos accepts only letters, digits and . : _ - in names: rename the service"},
+	{"invalid redirect request", "the members of the Nacos cluster disagree on who owns the instance, as they do while one joins or leaves"},
 	{"server is STARTING", "Nacos is still starting"},
 	{"server is DOWN", "Nacos says that it is down, as it does while it starts"},
 	{"requires TLS", "the server expects TLS: begin the URL with https://"},
@@ -92,7 +92,7 @@ func (r reply) isPage() bool { return bytes.HasPrefix(bytes.TrimSpace(r.body), [
 
 func (r reply) notNacos(kind error) error {
 	return &registrar.Error{Kind: kind, Detail: ErrNotNacos, Cause: fmt.Sprintf(
-		"something other than Nacos answered with HTTP %d: check the proxy or gateway at this URL, and its way to Nacos", r.status)}
+		"something other than Nacos answered with HTTP %d: check the proxy or gateway at this URL, and its connection to Nacos", r.status)}
 }
 
 // tokenRefusals are the words by which servers refuse a token, and not its user's rights.
@@ -103,7 +103,7 @@ func (r reply) unauthorized() error {
 	lacksRights := r.mentions("authorization failed")
 	switch {
 	case *r.credentials == Credentials{}:
-		failure.Cause = "Nacos demands a login: give a username and password"
+		failure.Cause = "Nacos requires a login: give a username and password"
 	case r.service != nil && (lacksRights || (!r.credentials.signs() && !slices.ContainsFunc(tokenRefusals, r.mentions))):
 		failure.Cause = fmt.Sprintf("the Nacos user lacks rights on service %.100q in the Nacos namespace %s, group %s: "+
 			"name the namespace that the user has rights on, or grant its role read and write on this one", r.service.Name, r.service.Namespace, r.service.Group)
@@ -111,7 +111,7 @@ func (r reply) unauthorized() error {
 			failure.Detail = errNoRights
 		}
 	case r.credentials.logsIn():
-		failure.Cause = "Nacos refused the token from its own login: check that all of its nodes have the same token key and the right time"
+		failure.Cause = "Nacos refused the token from its own login: check that all of its members have the same token key and the right time"
 	case r.credentials.signs():
 		failure.Cause = "Nacos refused the signature: check the accessKey and secretKey"
 	default:

@@ -60,7 +60,7 @@ func TestMayWriteNeedsALoginWithRights(t *testing.T) {
 	}{
 		"with rights":    {nacostest.WithUser(alice.Username, alice.Password), alice, ""},
 		"without rights": {nacostest.WithGuest(alice.Username, alice.Password), alice, `lacks rights on service "orders"`},
-		"with no login":  {nacostest.WithUser(alice.Username, alice.Password), nacos.Credentials{}, "demands a login"},
+		"with no login":  {nacostest.WithUser(alice.Username, alice.Password), nacos.Credentials{}, "requires a login"},
 	} {
 		bubble(t, name, func(t *testing.T) {
 			r := newRig(t, test.credentials, test.account)

@@ -14,7 +14,7 @@ import (
 
 var (
 	errLeaseClosed   = registrar.Errorf(registrar.ErrClosed, "the lease was closed")
-	errLeaseReleased = registrar.Errorf(registrar.ErrClosed, "the lease was released, and its instance left in Nacos")
+	errLeaseReleased = registrar.Errorf(registrar.ErrClosed, "the lease was handed over, and its instance left in Nacos")
 )
 
 // Lease keeps one instance listed. Between heartbeats it is a timer, not a goroutine.

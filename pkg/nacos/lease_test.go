@@ -212,7 +212,7 @@ func TestEnding(t *testing.T) {
 		r := newRig(t, nobody)
 		lease := r.resume(nacos.Options{}, 1)
 		pass(5 * time.Second)
-		wantError(t, lease.Err(), registrar.ErrInstanceGone, "no longer holds")
+		wantError(t, lease.Err(), registrar.ErrInstanceGone, "no longer has")
 		if lease.Confirmed() {
 			t.Error("the lease is confirmed")
 		}

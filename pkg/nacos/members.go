@@ -18,7 +18,7 @@ const memberPatience = time.Second
 
 var (
 	errLagging  = registrar.Errorf(registrar.ErrUnavailable, "it hangs, or answers much later than another member")
-	errUnprobed = registrar.Errorf(registrar.ErrUnavailable, "it has yet to answer a probe")
+	errUnprobed = registrar.Errorf(registrar.ErrUnavailable, "it has not answered a health check yet")
 )
 
 // Member is one node of a Nacos cluster, or the one address of a server.

@@ -86,7 +86,7 @@ func (o Options) validateMetadata(instance registrar.Instance, endpoint registra
 		length += javaLength(key) + javaLength(value)
 	}
 	if length > maxMetadataLength {
-		return registrar.Errorf(registrar.ErrInvalid, "the metadata has %d characters with the timings and marks, and Nacos takes %d: remove %d",
+		return registrar.Errorf(registrar.ErrInvalid, "the metadata has %d characters including the keys that are added to it, and Nacos accepts %d: remove %d",
 			length, maxMetadataLength, length-maxMetadataLength)
 	}
 
@@ -96,7 +96,7 @@ func (o Options) validateMetadata(instance registrar.Instance, endpoint registra
 		return nil
 	}
 	if size := len(o.identityQuery(endpoint)) + len(o.valuesQuery(instance)); size > maxQueryBytes {
-		return registrar.Errorf(registrar.ErrInvalid, "the names and metadata take %d bytes in a URL, and Nacos takes %d: shorten the metadata", size, maxQueryBytes)
+		return registrar.Errorf(registrar.ErrInvalid, "the names and metadata take %d bytes in a URL, and Nacos accepts %d: shorten the metadata", size, maxQueryBytes)
 	}
 	return nil
 }

@@ -141,11 +141,11 @@ func (s Service) Validate() error {
 	case s.Name == "" || javaLength(s.Name) > 512:
 		problem = "must have 1 to 512 characters"
 	case strings.Contains(s.Name, "@@"):
-		problem = "must not hold @@: set the group instead"
+		problem = "must not contain @@: set the group instead"
 	case strings.HasPrefix(s.Name, "@"):
 		problem = "must not begin with @"
 	case !utf8.ValidString(s.Name) || strings.ContainsFunc(s.Name, isRefusedInServiceName):
-		problem = "must not hold spaces, control characters or Chinese characters"
+		problem = "must not contain spaces, control characters or Chinese characters"
 	default:
 		return nil
 	}

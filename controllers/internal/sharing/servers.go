@@ -72,7 +72,7 @@ func sourcesOf(object *v1alpha1.NacosServer, installation string) []routes.Sourc
 	return sources
 }
 
-var errNotProbed = errors.New("the server has not been probed yet")
+var errNotProbed = errors.New("the server has had no health check yet")
 
 // clientOf gives a client only for a server that passes its probe. A proxy's error page could pass for a document.
 func clientOf(pool *server.Pool, object *v1alpha1.NacosServer) (*nacos.Client, error) {

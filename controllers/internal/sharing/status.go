@@ -22,7 +22,7 @@ import (
 // readTimeRest keeps a healthy peer's lastReadTime from costing a write for each poll.
 const readTimeRest = time.Minute
 
-var published = lifecycle.Because(v1alpha1.ReasonPublished, "Nacos holds the routes.")
+var published = lifecycle.Because(v1alpha1.ReasonPublished, "The routes are in Nacos.")
 
 func (p *Publisher) writeServerStatus(ctx context.Context, cached *v1alpha1.NacosServer, sharing servers, done *pass) error {
 	object, cause := cached.DeepCopy(), done.failure

@@ -51,7 +51,7 @@ func (p *Pass) Act(ctx context.Context, steps []supervision.Step) {
 	p.Failure = lifecycle.Cause{}
 	if err := group.Wait(); err != nil {
 		p.route.connection.Recheck()
-		p.Failure = lifecycle.Because(v1alpha1.ReasonMarkFailed, "Nacos did not take a mark, which is sent again: %s.", registrar.Cause(err))
+		p.Failure = lifecycle.Because(v1alpha1.ReasonMarkFailed, "Nacos did not accept a mark, and the controller is retrying: %s.", registrar.Cause(err))
 	}
 	p.instance.failure = p.Failure
 	for _, step := range steps {

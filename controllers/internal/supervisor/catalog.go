@@ -78,7 +78,7 @@ func (s *Supervisor) ReadCatalog(ctx context.Context, scope Scope) (reconcile.Re
 			before.outage = time.Now()
 			route.connection.Recheck()
 		}
-		before.unread = lifecycle.Because(v1alpha1.ReasonUnverified, "The entries in the Nacos namespace %s cannot be read: %s.", scope.Namespace, registrar.Cause(failure))
+		before.unread = lifecycle.Because(v1alpha1.ReasonUnverified, "The instances in the Nacos namespace %s cannot be read: %s.", scope.Namespace, registrar.Cause(failure))
 		s.publish(scope, before, idleInterval)
 		return reconcile.Result{RequeueAfter: idleInterval}, nil
 	}

@@ -171,7 +171,7 @@ func (p *Pass) Discover(ctx context.Context) {
 		switch refusal, err := p.Vet(ctx, p.route.connection, p.instance.scope.at(supervision.AddressOf(entry)).Service); {
 		case err != nil:
 			p.unvetted = true
-			p.New, p.Unread = nil, lifecycle.Because(v1alpha1.ReasonUnverified, "Nacos does not say whether it can take a mark: %s.", registrar.Cause(err))
+			p.New, p.Unread = nil, lifecycle.Because(v1alpha1.ReasonUnverified, "Nacos does not say whether it can accept a mark: %s.", registrar.Cause(err))
 			return
 		case refusal.Present():
 			p.Refusal = cmp.Or(p.Refusal, refusal)
@@ -186,7 +186,7 @@ func (p *Pass) Discover(ctx context.Context) {
 }
 
 func (p *Pass) leaveOut(entry v1alpha1.SupervisedEntry, others int) lifecycle.Cause {
-	const exposed = "It is listed even while it cannot serve, because one of its entries is not supervised."
+	const exposed = "It is listed even while it cannot serve, because one of its instances is not supervised."
 	if denial := p.deny(entry.EntryName); denial.Present() {
 		return lifecycle.Because(v1alpha1.ReasonEntriesLeftOut, "%s %s", exposed, denial.Message)
 	}

@@ -61,7 +61,7 @@ func (s *Supervisor) releaseOrphan(ctx context.Context, scope Scope, route route
 	}
 	for _, write := range []supervision.Write{{Action: supervision.Release, Weight: cmp.Or(seen.Weight, 1)}, {Action: supervision.Expire}} {
 		if err := s.send(ctx, route, scope, "", supervision.Step{Address: seen.Address, Write: write}); err != nil {
-			logr.FromContextOrDiscard(ctx).Info("Cannot release a mark that no pod needs", "cause", registrar.Cause(err))
+			logr.FromContextOrDiscard(ctx).Info("Cannot remove a mark that no pod needs", "cause", registrar.Cause(err))
 			return nil
 		}
 	}

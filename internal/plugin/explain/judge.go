@@ -34,7 +34,7 @@ func (f *facts) judge() *Report {
 		}
 	}
 	if f.registrationsHidden {
-		report.Links = append(report.Links, link("lease", Unknown, "You may not read InstanceRegistrations, so only the gate tells of it."))
+		report.Links = append(report.Links, link("lease", Unknown, "You may not read InstanceRegistrations, so this answer comes from the gate."))
 	}
 
 	var verdict string
@@ -86,7 +86,7 @@ func (f *facts) verdict(listings []Listing, stopped bool) (listed bool, words st
 	case count > 0:
 		return false, fmt.Sprintf("is listed in Nacos for only %d of its %d registrations", count, len(listings))
 	case slices.ContainsFunc(f.registrations, func(r *v1alpha1.InstanceRegistration) bool { return r.Status.Kept && r.Status.Instance != nil }):
-		return false, "may no longer be listed in Nacos: KeepServing left its entry there, but it has no lease"
+		return false, "may no longer be listed in Nacos: KeepServing left its instance there, but it has no lease"
 	case slices.ContainsFunc(f.registrations, altered):
 		return false, "is not listed in Nacos as it was registered"
 	default:

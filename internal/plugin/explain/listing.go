@@ -62,7 +62,7 @@ func (f *facts) leaseLinks(r *v1alpha1.InstanceRegistration, above []Link) []Lin
 	case r.DeletionTimestamp != nil:
 		lease = link(name, Waiting, "InstanceRegistration %s is being deleted.", r.Name)
 	case ready.Reason == "":
-		lease = link(name, Waiting, "The controller has yet to report on InstanceRegistration %s.", r.Name)
+		lease = link(name, Waiting, "The controller has not reported on InstanceRegistration %s yet.", r.Name)
 	case r.Status.Phase == v1alpha1.PhaseRegistered:
 		lease = link(name, OK, "%s is registered in service %s.%s", addressOf(r), r.Spec.Nacos.Service, originOf(r.Spec.Endpoint))
 	case ready.Reason == v1alpha1.ReasonRegistering, ready.Reason == v1alpha1.ReasonAddressResting:
@@ -70,10 +70,10 @@ func (f *facts) leaseLinks(r *v1alpha1.InstanceRegistration, above []Link) []Lin
 	case cause >= 0:
 		lease = link(name, Waiting, "It waits for the %s link.", above[cause].Name).because(ready.Reason, "")
 	case r.Status.Phase == v1alpha1.PhaseTerminated && r.Spec.Lifecycle > r.Status.ObservedLifecycle:
-		lease = link(name, Waiting, "The lease ended. A new lifecycle was asked for, and the controller has yet to act.").because(ready.Reason, "")
+		lease = link(name, Waiting, "The lease ended. A new lifecycle was asked for, and the controller has not started it yet.").because(ready.Reason, "")
 	case fix == "" && slices.Contains(v1alpha1.WaitingReasons(), ready.Reason):
 		// The reason belongs to another link, which is no longer broken.
-		lease = link(name, Waiting, "That is the controller's last report, and seems to have passed.").because(ready.Reason, "")
+		lease = link(name, Waiting, "That is the controller's last report. The cause seems to have passed.").because(ready.Reason, "")
 	default:
 		lease = link(name, Broken, "%s", ready.Message).because(ready.Reason, fix)
 	}
@@ -84,7 +84,7 @@ func (f *facts) leaseLinks(r *v1alpha1.InstanceRegistration, above []Link) []Lin
 			because(v1alpha1.ReasonSuspended, f.leaseFix(v1alpha1.ReasonSuspended, r)))
 	}
 	if edit := cli.Condition(r.Status.Conditions, v1alpha1.ConditionUpToDate); edit.Status == metav1.ConditionFalse {
-		links = append(links, link(name, Warning, "The lease lacks an edit. %s", edit.Message).because(edit.Reason, f.leaseFix(edit.Reason, r)))
+		links = append(links, link(name, Warning, "The latest edit has not reached Nacos. %s", edit.Message).because(edit.Reason, f.leaseFix(edit.Reason, r)))
 	}
 	return links
 }
@@ -102,7 +102,7 @@ func warmUpLink(r *v1alpha1.InstanceRegistration, now time.Time) Link {
 	run, period, whole := lifecycle.RunOf(r), r.Spec.WarmUpPeriod(), ptr.Deref(r.Spec.Weight, 1)
 	switch weight, wait := lifecycle.WarmUp(whole, period, run.Age(now)); {
 	case meta.IsStatusConditionFalse(r.Status.Conditions, v1alpha1.ConditionUpToDate):
-		return link(name, Unknown, "The weight should be %g of %g, but the lease lacks an edit.", weight, whole)
+		return link(name, Unknown, "The weight should be %g of %g, but the latest edit has not reached Nacos.", weight, whole)
 	case wait == 0:
 		return link(name, OK, "It is over, and the weight is %g.", whole)
 	case run.Listed.IsZero():

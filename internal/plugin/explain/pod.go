@@ -25,7 +25,7 @@ func (f *facts) gateLink() Link {
 		return link("gate", Warning, "The pod lacks the readiness gate. It can be registered, but a rollout does not wait for that.").
 			because(v1alpha1.ReasonGateMissing, fix)
 	case gate.Reason == v1alpha1.GateReleased:
-		return link("gate", OK, "It was released, and no longer holds the pod back.")
+		return link("gate", OK, "It is open, because nothing registers the pod any more.")
 	case gate.Status == corev1.ConditionTrue:
 		return link("gate", OK, "It is open.")
 	case uncovered && gate.Reason == v1alpha1.GateRegistrationDeleted:
@@ -117,7 +117,7 @@ func unready(pod *corev1.Pod) string {
 		case state.Terminated != nil:
 			names = append(names, container.Name+" ("+cmp.Or(state.Terminated.Reason, "terminated")+")")
 		default:
-			names = append(names, container.Name+" (running, but its probe has not passed)")
+			names = append(names, container.Name+" (running, but its readiness probe has not passed)")
 		}
 	}
 	if len(names) == 0 {

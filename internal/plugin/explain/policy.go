@@ -84,7 +84,7 @@ func protectedLink(policy *v1alpha1.RegistrationPolicy) Link {
 	case metav1.ConditionUnknown:
 		return link(name, Unknown, "%s", protected.Message)
 	default:
-		return link(name, Unknown, "The controller has yet to judge RegistrationPolicy %s.", policy.Name)
+		return link(name, Unknown, "The controller has not checked RegistrationPolicy %s yet.", policy.Name)
 	}
 }
 

@@ -59,7 +59,7 @@ func (f *facts) accessLink(target v1alpha1.NacosTarget, hearsay cli.Hearsay) Lin
 	case hearsay.Denial.Reason != "":
 		return link(name, Broken, "%s", hearsay.Denial.Message).because(hearsay.Denial.Reason, fix)
 	case !f.serversHidden && server == nil:
-		return link(name, Waiting, "There is no server to give it.")
+		return link(name, Waiting, "The server does not exist, so it has no rules.")
 	case !f.serversHidden && server.Spec.Access == nil:
 		return link(name, OK, "The server is open to every namespace.")
 	case !f.serversHidden && f.namespace != nil:

@@ -55,7 +55,7 @@ func (f *facts) marksLink(object *v1alpha1.SupervisedInstance, above []Link) Lin
 	case object.DeletionTimestamp != nil:
 		return link(name, Waiting, "SupervisedInstance %s is being deleted, and waits for its marks to expire.", object.Name)
 	case ready.Reason == "":
-		return link(name, Waiting, "The controller has yet to report on SupervisedInstance %s.", object.Name)
+		return link(name, Waiting, "The controller has not reported on SupervisedInstance %s yet.", object.Name)
 	case ready.Status == metav1.ConditionTrue:
 		return link(name, OK, "%s", ready.Message)
 	case ready.Reason == v1alpha1.ReasonShowing:
@@ -81,10 +81,10 @@ func entryLinks(object *v1alpha1.SupervisedInstance) (links []Link) {
 		} else if e.EditedWeight != nil {
 			state, decided = Warning, fmt.Sprintf(", and was given the weight %g", *e.EditedWeight)
 		}
-		links = append(links, link("entry", state, "%s (group %s, cluster %s) is at %s, port %d%s.", e.Service, e.Group, e.Cluster, e.IP, e.Port, decided))
+		links = append(links, link("instance", state, "%s (group %s, cluster %s) is at %s, port %d%s.", e.Service, e.Group, e.Cluster, e.IP, e.Port, decided))
 	}
 	if more := len(registered) - maxNamedEntries; more > 0 {
-		links = append(links, link("entry", OK, "The status of SupervisedInstance %s has %d more.", object.Name, more))
+		links = append(links, link("instance", OK, "The status of SupervisedInstance %s has %d more.", object.Name, more))
 	}
 	return links
 }

@@ -77,7 +77,7 @@ func Check(ctx context.Context, session *cli.Session, servers []v1alpha1.NacosSe
 	case info.Namespace == "":
 		return found(Unknown, "No NacosServer has a status, which would say where the controller runs.")
 	case !info.LeaderElection:
-		return found(Unknown, "Version %s runs without a lock, which is what would show it to be alive.", info.Version)
+		return found(Unknown, "Version %s runs without a leader lock, so there is no way to tell whether it is running.", info.Version)
 	}
 
 	var last *metav1.MicroTime
@@ -94,15 +94,15 @@ func Check(ctx context.Context, session *cli.Session, servers []v1alpha1.NacosSe
 	})
 	switch {
 	case apierrors.IsForbidden(err):
-		return found(Unknown, "You may not read the controller's lock in namespace %s.", info.Namespace)
+		return found(Unknown, "You may not read the controller's leader lock in namespace %s.", info.Namespace)
 	case err != nil:
 		return Controller{}, err
 	case alive:
 		return found(Running, "Version %s is running.", info.Version)
 	case last == nil:
-		return found(Stopped, "The controller is not running: no replica holds its lock.")
+		return found(Stopped, "The controller is not running: no replica holds the leader lock.")
 	default:
-		return found(Stopped, "The controller is not running: its lock was last renewed at %s.", last.UTC().Format(time.RFC3339))
+		return found(Stopped, "The controller is not running: the leader lock was last renewed at %s.", last.UTC().Format(time.RFC3339))
 	}
 }
 

@@ -32,7 +32,7 @@ func NewCommand(session *cli.Session) *cobra.Command {
 		Use:   "recover (POD... | -l SELECTOR | --all)",
 		Short: "Start a new lifecycle for Terminated registrations",
 		Long: `Start a new lifecycle for Terminated registrations, and wait until they are registered.
-It also sends a refused edit again. All others are left alone. The exit code is 1 when any of them is not registered in the end.`,
+It also sends a refused edit again. Other registrations are not changed. The exit code is 1 when any of them is not registered in the end.`,
 		Example: `  kubectl nacos recover orders-0
   kubectl nacos recover -l app=orders --dry-run
   kubectl nacos recover --all -A`,

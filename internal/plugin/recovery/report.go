@@ -44,7 +44,7 @@ var outcomes = []struct {
 	{Outdated, "still without the edit", cli.Red},
 	{Waiting, "waiting", cli.Yellow},
 	{Selected, "not started", cli.Plain},
-	{Started, "started, with no word from the controller yet", cli.Yellow},
+	{Started, "started, but the controller has not reported yet", cli.Yellow},
 	{Gone, "deleted meanwhile", cli.Faint},
 	{Registered, "registered", cli.Green},
 }

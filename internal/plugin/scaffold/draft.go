@@ -72,7 +72,7 @@ func (d *draft) validate() error {
 	case d.Weight != nil && !(*d.Weight >= 0 && *d.Weight <= maxWeight): // This form refuses NaN too.
 		return fmt.Errorf("its weight is %g: set one from 0 to %d in the app", *d.Weight, maxWeight)
 	case length > maxMetadataLength || len(d.Metadata) > maxMetadataKeys:
-		return fmt.Errorf("its metadata has %d characters in %d keys, and a policy takes %d in %d: shorten it in the app",
+		return fmt.Errorf("its metadata has %d characters in %d keys, and a policy allows %d in %d: shorten it in the app",
 			length, len(d.Metadata), maxMetadataLength, maxMetadataKeys)
 	}
 	return nil

@@ -75,7 +75,7 @@ func (o *options) choose(w *workload, seen []sighting) ([]sighting, error) {
 		{
 			drops:    func(s sighting) bool { return !s.isCallable() },
 			whenAll:  "its pods are offline or unhealthy in %s: run this again when callers can see them",
-			whenSome: "Ignored the entries that are offline or unhealthy in %s.",
+			whenSome: "Ignored the instances that are offline or unhealthy in %s.",
 		},
 		{
 			drops:    func(s sighting) bool { return !s.isSprings() && !supervised },
@@ -138,7 +138,7 @@ func usualWeight(w *workload, seen []sighting) float64 {
 	}
 	usual := slices.MaxFunc(slices.Collect(maps.Keys(counts)), func(a, b float64) int { return cmp.Or(counts[a]-counts[b], cmp.Compare(a, b)) })
 	if len(counts) > 1 {
-		w.notef("Its pods have different weights. Took %g, which %d of %d have.", usual, counts[usual], len(seen))
+		w.notef("Its pods have different weights. Using %g, which %d of %d have.", usual, counts[usual], len(seen))
 	} else if usual == 0 {
 		w.notef("Its weight is 0, so callers send it nothing.")
 	}

@@ -79,7 +79,7 @@ func (p *plan) checkServer(ctx context.Context) {
 	case err != nil:
 		p.notef("Could not check that the NacosServer %s exists: %s.", wanted, p.session.Plain(err))
 	case !slices.Contains(names, wanted):
-		p.notef("The NacosServer %s does not exist, so no pod can be registered yet. Create it with Nacos's address inside the cluster, and spec.auth if it demands a login:", wanted)
+		p.notef("The NacosServer %s does not exist, so no pod can be registered yet. Create it with Nacos's address inside the cluster, and spec.auth if it requires a login:", wanted)
 		p.notef(`  echo '{"apiVersion": %q, "kind": "NacosServer", "metadata": {"name": %q}, "spec": {"url": "http://HOST:8848"}}' | %s`,
 			v1alpha1.GroupVersion, wanted, p.session.Kubectl("", "apply", "-f", "-"))
 		if len(names) > 0 {

@@ -36,7 +36,7 @@ func superviseAt(w *workload, byPlace map[place][]sighting) draft {
 	for i := range seen {
 		seen[i].Metadata = nil // The app goes on publishing it.
 	}
-	w.notef("It goes on registering itself, under Supervise. Its gate waits for %s, and its other entries are found.", chosen)
+	w.notef("It continues to register itself, under Supervise. Its gate waits for %s. The controller finds its other instances.", chosen)
 	return draftAt(w, chosen, seen, v1alpha1.SelfRegistrationSupervise)
 }
 

@@ -32,7 +32,7 @@ func (c *change) await(ctx context.Context, timeout time.Duration) error {
 	case err != nil:
 		return err
 	case c.latched():
-		out.Linef("Pod %s is resumed, but its lease has ended. Fix: %s", c.key, c.hint("recover"))
+		out.Linef("Pod %s is resumed, but its lease was lost. Fix: %s", c.key, c.hint("recover"))
 	case !done:
 		out.Linef("Pod %s is %s, but after %s %s. See why: %s", c.key, c.participle(), timeout, c.obstacle(), c.hint("explain"))
 	case !c.suspend:
@@ -54,7 +54,7 @@ func (c *change) reportSuspended(ctx context.Context) error {
 		case c.session.Get(ctx, "", r.Spec.Nacos.Server, &server) != nil:
 			caveat = ", unless Nacos is down: its NacosServer cannot be read"
 		case cli.Condition(server.Status.Conditions, v1alpha1.ConditionReady).Status == metav1.ConditionFalse:
-			c.session.Out.Linef("Pod %s is suspended, but Nacos is not ready, and may list it until its entry expires or is swept.", c.key)
+			c.session.Out.Linef("Pod %s is suspended, but Nacos is not ready, and may list it until its instance expires or the sweep removes it.", c.key)
 			return cli.ErrNo
 		}
 	}
@@ -81,7 +81,7 @@ func (c *change) obstacle() string {
 	}
 	// A registration that never had a lease closes no open gate.
 	if pod := pods.Reduce(c.pod); pod.Gated && leased && pod.GateOpen == c.suspend {
-		return "its readiness gate has not moved"
+		return "its readiness gate has not changed"
 	}
 	return ""
 }

@@ -33,7 +33,7 @@ func NewResumeCommand(session *cli.Session) *cobra.Command {
 		Use:   "resume POD",
 		Short: "Put a suspended pod back into Nacos",
 		Long: `Undo suspend, and wait until the pod is registered and its readiness gate has opened.
-The exit code is 1 when that does not happen in time, or when its lease has ended.`,
+The exit code is 1 when that does not happen in time, or when its lease was lost.`,
 	})
 }
 
@@ -50,7 +50,7 @@ func newCommand(session *cli.Session, suspend bool, cmd *cobra.Command) *cobra.C
 			return err
 		}
 		if !waiting.Wait {
-			session.Out.Linef("Pod %s is %s. The controller has yet to act on that.", c.key, c.participle())
+			session.Out.Linef("Pod %s is %s. The controller has not acted on that yet.", c.key, c.participle())
 			return nil
 		}
 		return c.await(cmd.Context(), waiting.Timeout)

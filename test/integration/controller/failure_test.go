@@ -126,7 +126,7 @@ func TestConsumersSeeNothingOfAChangeOfLeader(t *testing.T) {
 	}
 	checkHeirs, beats := s.undisturbed(heirs...), s.tap.count(nacos.OpHeartbeat, stopped[0].ip)+s.tap.count(nacos.OpHeartbeat, stopped[1].ip)
 	s.Must(frozen.Process.Signal(syscall.SIGCONT))
-	s.awaitLog("Another replica took the lock")
+	s.awaitLog("Another replica took the leader lock")
 	s.awaitBeats(3, members...)
 	check()
 	checkHeirs()

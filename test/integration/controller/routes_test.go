@@ -118,7 +118,7 @@ func TestRoutesCrossClusters(t *testing.T) {
 		return nil
 	})
 	west.awaitRoutes(atWest, "orders north /v2")
-	if _, err := late.Routes(t.Context()); status.Code(err) != codes.Unavailable || !strings.Contains(err.Error(), "yet to read") {
+	if _, err := late.Routes(t.Context()); status.Code(err) != codes.Unavailable || !strings.Contains(err.Error(), "not yet read") {
 		t.Errorf("a replica that never reached Nacos answers %v", err)
 	}
 }

@@ -51,8 +51,8 @@ func (s target) largestConfigurationIsCarried(t *testing.T) {
 func (s target) configurationNeedsALogin(t *testing.T) {
 	anonymous := newClient(t, nacos.Config{URL: s.url})
 	_, err := anonymous.ReadConfiguration(t.Context(), newConfiguration("public"))
-	wantError(t, err, registrar.ErrUnauthorized, "demands a login")
-	wantError(t, anonymous.WriteConfiguration(t.Context(), newConfiguration("public"), "x"), registrar.ErrUnauthorized, "demands a login")
+	wantError(t, err, registrar.ErrUnauthorized, "requires a login")
+	wantError(t, anonymous.WriteConfiguration(t.Context(), newConfiguration("public"), "x"), registrar.ErrUnauthorized, "requires a login")
 }
 
 func (s target) tenantHasItsConfigurations(t *testing.T) {

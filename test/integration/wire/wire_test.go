@@ -108,7 +108,7 @@ func (s target) wrongModeIsNamed(t *testing.T) {
 
 func (s target) badCredentialsAreNamed(t *testing.T) {
 	for fix, credentials := range map[string]nacos.Credentials{
-		"demands a login":           {},
+		"requires a login":          {},
 		"check the username":        {Username: s.credentials.Username, Password: "hunter2"},
 		"the username and password": {Username: "nobody", Password: "hunter2"},
 		"refused the accessToken":   {AccessToken: "hunter2"},

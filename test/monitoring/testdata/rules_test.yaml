@@ -40,7 +40,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, namespace: "n", server: prod}
             exp_annotations:
-              summary: Leases have ended, and nothing has recovered them.
+              summary: Leases were lost, and their registrations have not been recovered.
               description: "NacosServer prod answers, but has Terminated registrations: 200. Run kubectl nacos recover --all -A."
               runbook_url: docs/troubleshooting.md#nacosregistrarleasesterminated
 

@@ -14,7 +14,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: No replica of nacos-registrar leads.
+          summary: nacos-registrar has no leader.
           description: Nothing sends heartbeats, so Nacos drops every ephemeral instance, and new pods stay unready.
           runbook_url: docs/troubleshooting.md#nacosregistrarnoleader
 
@@ -36,7 +36,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: Leases have ended, and nothing has recovered them.
+          summary: Leases were lost, and their registrations have not been recovered.
           description: "NacosServer {{ $labels.server }} answers, but has Terminated registrations: {{ $value }}. Run kubectl nacos recover --all -A."
           runbook_url: docs/troubleshooting.md#nacosregistrarleasesterminated
 
@@ -49,8 +49,8 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Leases keep ending and being recovered.
-          description: Leases on NacosServer {{ $labels.server }} have been ending for 15 minutes, though it answers its probe.
+          summary: Leases are lost and recovered again and again.
+          description: Leases on NacosServer {{ $labels.server }} have been lost repeatedly for 15 minutes, although it passes its health check.
           runbook_url: docs/troubleshooting.md#nacosregistrarleasesflapping
 
       - alert: NacosRegistrarRegistrationsBlocked
@@ -84,7 +84,7 @@ groups:
           severity: warning
         annotations:
           summary: Some instances are listed with an old weight, old metadata or old timings.
-          description: "Instances on NacosServer {{ $labels.server }} lack an edit: {{ $value }}. Run kubectl nacos status -A."
+          description: "Instances on NacosServer {{ $labels.server }} do not have the latest edit: {{ $value }}. Run kubectl nacos status -A."
           runbook_url: docs/troubleshooting.md#nacosregistrareditsnotapplied
 
       - alert: NacosRegistrarPoliciesUnprotected
@@ -105,8 +105,8 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Heartbeats leave late.
-          description: Over 1% of heartbeats leave more than a second late. The controller lacks CPU, or Nacos is slow.
+          summary: Heartbeats are sent late.
+          description: More than 1% of heartbeats are over a second late. The controller needs more CPU, or Nacos is slow.
           runbook_url: docs/troubleshooting.md#nacosregistrarheartbeatslate
 
       - alert: NacosRegistrarKubernetesAPILost
@@ -115,8 +115,8 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: The controller cannot renew its lock.
-          description: Held leases keep beating, but no pod enters or leaves Nacos through that replica.
+          summary: The controller cannot renew the leader lock.
+          description: That replica continues to send heartbeats, but it registers and deregisters no pod.
           runbook_url: docs/troubleshooting.md#nacosregistrarkubernetesapilost
 
       - alert: NacosRegistrarMostNodesLost
@@ -125,8 +125,8 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: Over half of the nodes look lost.
-          description: Their pods stay listed in Nacos, whether they serve or not.
+          summary: More than half of the nodes look lost.
+          description: Their pods stay listed in Nacos, even if they are not serving.
           runbook_url: docs/troubleshooting.md#nacosregistrarmostnodeslost
 
       - alert: NacosRegistrarWatchersDropped
@@ -135,7 +135,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: The watch stream keeps dropping its clients.
+          summary: The watch stream drops its watchers again and again.
           description: "Watchers have been dropped for 15 minutes, for this reason: {{ $labels.reason }}."
           runbook_url: docs/troubleshooting.md#nacosregistrarwatchersdropped
 
