@@ -1,5 +1,6 @@
-// Command demo tells one pod's story against a real API server, the real controller and a real Nacos,
-// all on loopback. make demo builds the programs that it needs, and runs it.
+// Command demo tells one pod's story against a real API server, the real controller and a real Nacos.
+// Its traffic stays on loopback, but Java Nacos also opens its gRPC and Raft ports on every interface.
+// make demo builds the programs that it needs, and runs it.
 package main
 
 import (

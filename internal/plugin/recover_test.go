@@ -94,7 +94,7 @@ func TestARefusedEditFailsTheCheckUntilRecoverSendsIt(t *testing.T) {
 	accept := s.nacos.Inject(nacostest.On(nacos.OpRegister), nacostest.Fail(500))
 	s.Patch(r, `{"spec":{"weight":3}}`)
 	s.await("status --check", plugin.ExitNo, "EditRefused=1")
-	s.run("explain", "a").want(t, plugin.ExitYes, "lacks an edit", "kubectl nacos recover a")
+	s.run("explain", "a").want(t, plugin.ExitYes, "has not reached Nacos", "kubectl nacos recover a")
 	s.run("recover", "a").want(t, plugin.ExitNo, "Recovered 0 of 1", "still without the edit")
 	accept()
 	s.run("recover", "a").want(t, plugin.ExitYes, "Recovered 1 of 1")

@@ -33,7 +33,7 @@ func TestEveryCommandKnowsASupervisedPod(t *testing.T) {
 
 	s.nacos.Add(selfRegistered("providers:shop.Orders::", ip, 20880))
 	s.nacos.Add(selfRegistered(s.Service().Name, ip, testenv.Port))
-	s.await("explain a", plugin.ExitYes, "is listed in Nacos", "ok entry providers:shop.Orders::", "The weight is 1 of 10")
+	s.await("explain a", plugin.ExitYes, "is listed in Nacos", "ok instance providers:shop.Orders::", "The weight is 1 of 10")
 	s.run("status").want(t, plugin.ExitYes, s.Service().Name+" "+s.Name+" 1 0 0 -")
 
 	wantShown := func(want int, gate corev1.ConditionStatus) {

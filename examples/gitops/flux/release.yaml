@@ -35,7 +35,7 @@ spec:
       sourceRef:
         kind: GitRepository
         name: nacos-registrar
-  # Retry in place. The default repair of a failed install is an uninstall, which deregisters every pod.
+  # Retry in place. install.remediation would uninstall between the tries, which deregisters every pod.
   install:
     strategy:
       name: RetryOnFailure
