@@ -171,7 +171,8 @@ func (s *stage) runUnderExecutioner() *executioner {
 	transport, err := rest.TransportFor(s.cluster.Config)
 	s.Must(err)
 	proxy := httptest.NewServer(newProxy(target, transport, func(request *http.Request) {
-		if request.Method != http.MethodGet {
+		// Each new process repeats the Event of a closed gate, so dying of that would never let it go on.
+		if request.Method != http.MethodGet && !strings.Contains(request.URL.Path, "/events") {
 			e.wrote(false)
 		}
 	}))
