@@ -172,6 +172,7 @@ func claimCluster(t *testing.T) {
 			}
 		}
 		kubectl(t, "delete", "mutatingwebhookconfigurations,clusterroles,clusterrolebindings", "--selector", ownObjects)
+		kubectl(t, "delete", "clusterrole", release, "--ignore-not-found") // The one in config/rbac has no label.
 		kubectl(t, "delete", "deployments,pods", "--namespace", appNamespace, "--all", "--now")
 		kubectl(t, "delete", "--filename", "config/crd", "--ignore-not-found", "--timeout", "2m")
 		kubectl(t, "delete", "namespace", systemNamespace, appNamespace, "--ignore-not-found", "--timeout", "2m")

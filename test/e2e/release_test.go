@@ -12,8 +12,6 @@ import (
 	"strings"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"nacos-registrar.dev/nacos-registrar/internal/testenv"
 )
 
@@ -42,7 +40,7 @@ func TestReleaseFiles(t *testing.T) {
 		s.settle(t)
 	}
 
-	t.Run("the chart, with Helm 3 and the values for managed clouds", func(t *testing.T) {
+	t.Run("the chart with Helm 3 and the values for managed clouds", func(t *testing.T) {
 		claimCluster(t)
 		if readme, err := exec.Command(helm3Path, "show", "readme", charts[0]).Output(); err != nil || !strings.Contains(string(readme), "helm install") {
 			t.Errorf("the chart's README is %q (%v)", readme, err)
@@ -64,7 +62,10 @@ func TestReleaseFiles(t *testing.T) {
 		listPod(t, s)
 		kubectl(t, "apply", "--filename", filepath.Join(files, "uninstall.yaml"))
 		awaitCleanUpJob(t)
-		testenv.Eventually(t, func() error { return s.lists(t, string(s), []corev1.Pod{}) })
+		testenv.Eventually(t, func() error { return s.lists(t, string(s), nil) })
+		for _, file := range []string{"uninstall.yaml", "install.yaml"} {
+			kubectl(t, "delete", "--filename", filepath.Join(files, file), "--ignore-not-found", "--wait=false")
+		}
 	})
 }
 

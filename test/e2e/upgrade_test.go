@@ -41,7 +41,7 @@ func TestUpgrade(t *testing.T) {
 				way.apply(t, present)
 				check(t, awaitGone(oldPods))
 				// Only the new leader, with the new CRD, can write this condition.
-				kubectl(t, "wait", "--namespace", appNamespace, "rpol/"+string(s), "--for", "condition=Protected=False", "--timeout", "1m")
+				kubectl(t, "wait", "--namespace", appNamespace, "rpol/"+string(s), "--for", "condition=Protected", "--timeout", "1m")
 			})
 			way.uninstall(t, prepareCleanUp(t, s))
 		})
