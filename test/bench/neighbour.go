@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,6 +42,7 @@ func (b *bench) neighbour(ctx context.Context) error {
 		if err := b.fleet.Start(ctx, b.fleet.NewPod(i)); err != nil {
 			return err
 		}
+		log.Printf("  a gate opened after %s", time.Since(began).Round(time.Millisecond))
 		longest = max(longest, time.Since(began))
 	}
 	b.report.Add(rig.Plain("A new pod's gate beside a noisy namespace, longest of 5", longest.Seconds(), "s").AtMost(2))

@@ -34,6 +34,7 @@ func TestReleaseFiles(t *testing.T) {
 		file := filepath.Join(t.TempDir(), "policy.yaml")
 		check(t, errors.Join(err, os.WriteFile(file, []byte(policy), 0o600)))
 		kubectl(t, "apply", "--filename", file)
+		kubectl(t, "patch", "--filename", file, "--type", "merge", "--patch", `{"spec":{"drain":"1s"}}`) // The test's end waits for it.
 		s.awaitInjection(t, true)
 		s.scale(t, 1)
 		check(t, api.Create(t.Context(), s.callerPod()))
