@@ -70,7 +70,7 @@ type controller struct {
 	supervisor *supervisor.Supervisor
 
 	// statusWrites is the registration reconciler's budget of writes to Kubernetes.
-	statusWrites fair.Budget[ctrl.Request]
+	statusWrites *fair.Budget[ctrl.Request]
 	// Each trigger wakes one controller: for a registration, a pod (twice), a policy (twice) and a server.
 	registrations, gates, generation, counts, checks, connections trigger[ctrl.Request]
 	audits, confirmations                                         trigger[server.Service]
@@ -90,7 +90,7 @@ type controller struct {
 func newController(w world, options Options) *controller {
 	c := &controller{world: w, options: options, policies: &policy.Index{Pods: w.pods}, services: services.NewCache(w.client)}
 	wake := func(registration key) { c.registrations.add(request(registration)) }
-	c.statusWrites.Places, c.statusWrites.Wake = 8, func(req ctrl.Request) { c.registrations.add(req) }
+	c.statusWrites = newWriteBudget(8, &c.registrations)
 	c.servers = &server.Pool{Secrets: server.Secrets{Reader: w.client, Namespace: options.Namespace}, Transport: w.transport, OnProbe: c.serverProbed}
 	c.servers.OnMembers = func(id server.ID) { c.connections.add(request(key{Name: id.Name})) }
 	c.connector = &server.Connector{Cache: w.client, Pool: c.servers, OnConnect: c.serverConnected}

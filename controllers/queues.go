@@ -77,6 +77,22 @@ func inTurns[Key comparable](places int, wake *trigger[Key], tenant func(Key) st
 	return inTurnsAt(func(Key) string { return "" }, places, wake, tenant, reconciler)
 }
 
+// writesInTurns is inTurns for a reconciler whose time goes into writes to Kubernetes.
+func writesInTurns(places int, wake *trigger[ctrl.Request], reconciler reconcile.Reconciler) reconcile.Func {
+	budget := newWriteBudget(places, wake)
+	return func(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+		if !budget.Take(req, fair.Line{Tenant: req.Namespace}) {
+			return ctrl.Result{}, nil
+		}
+		defer budget.Drop(req)
+		return reconciler.Reconcile(ctx, req)
+	}
+}
+
+func newWriteBudget(places int, wake *trigger[ctrl.Request]) *fair.Budget[ctrl.Request] {
+	return &fair.Budget[ctrl.Request]{Places: places, Share: places / 4, Wake: func(req ctrl.Request) { wake.add(req) }}
+}
+
 // inTurnsAt is inTurns with so many places at each server.
 func inTurnsAt[Key comparable](server func(Key) string, places int, wake *trigger[Key], tenant func(Key) string,
 	reconciler reconcile.TypedReconciler[Key],

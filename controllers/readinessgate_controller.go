@@ -36,7 +36,7 @@ func (r *ReadinessGateReconciler) SetupWithManager(mgr ctrl.Manager) error {
 		Watches(&v1alpha1.SupervisedInstance{}, handler.EnqueueRequestsFromMapFunc(r.gatedPodOf)).
 		WatchesRawSource(&r.gates).
 		WithOptions(workersFor[ctrl.Request](places)).
-		Complete(inTurns(places, &r.gates, namespaceOf, duringTerm(r.controller, "gate", r)))
+		Complete(writesInTurns(places, &r.gates, duringTerm(r.controller, "gate", r)))
 }
 
 func (r *ReadinessGateReconciler) podChanged(before, after *pods.Pod) {

@@ -72,7 +72,7 @@ func (r *RegistrationPolicyReconciler) SetupWithManager(mgr ctrl.Manager) error 
 			Watches(&v1alpha1.SupervisedInstance{}, onChange(r.registrationChanged)).
 			WatchesRawSource(&r.generation).
 			WithOptions(workersFor[ctrl.Request](places)).
-			Complete(inTurns(places, &r.generation, namespaceOf, duringTerm(r.controller, "pod", reconcile.Func(r.reconcilePod)))),
+			Complete(writesInTurns(places, &r.generation, duringTerm(r.controller, "pod", reconcile.Func(r.reconcilePod)))),
 	)
 }
 

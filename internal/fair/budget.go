@@ -19,10 +19,16 @@ type Line struct {
 	Last bool
 }
 
+// sharingPeriod outlasts the pauses between the steps of a pod's start.
+const sharingPeriod = 3 * time.Second
+
 // Budget hands out places. It never blocks: a key that must wait is woken when its place is ready.
 type Budget[K comparable] struct {
 	// Places is how many keys can hold a place at once.
 	Places int
+	// Share, if set, is the most places that a tenant holds while another has asked for one lately. Taking turns
+	// is not enough where the places all slow each other down, as requests to a busy API server do.
+	Share int
 	// Turn is how many places a tenant gets in a row, for one batch. Zero means one.
 	Turn int
 	// Pace, if set, limits how often a place is given.
@@ -30,13 +36,17 @@ type Budget[K comparable] struct {
 	// Wake is called, with the budget's lock held, when a key that waited has been given a place.
 	Wake func(K)
 
-	mu      sync.Mutex
-	holders map[K]struct{}
+	mu sync.Mutex
+	// holders has the tenant of each key that has a place.
+	holders map[K]string
 	waiting map[K]Line
 	// first and last hold tenants, each with its batches of keys. Keys that have left are skipped later.
 	first, last rota[rota[[]K]]
 	streak      int
 	paced       *time.Timer
+	// asker is the tenant that asked last, and shared is when that last changed from one to another.
+	asker  string
+	shared time.Time
 }
 
 // Take reports whether the key has a place, and otherwise puts it in line. Either way, it must be dropped
@@ -45,10 +55,18 @@ func (b *Budget[K]) Take(key K, line Line) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.holders == nil {
-		b.holders, b.waiting = map[K]struct{}{}, map[K]Line{}
+		b.holders, b.waiting = map[K]string{}, map[K]Line{}
 	}
-	if _, holds := b.holders[key]; holds || (len(b.waiting) == 0 && b.hasRoom()) {
-		b.holders[key] = struct{}{}
+	if _, holds := b.holders[key]; holds {
+		return true
+	}
+	if b.asker != "" && b.asker != line.Tenant {
+		b.shared = time.Now()
+	}
+	b.asker = line.Tenant
+	// If there is room, all who wait have their share already.
+	if _, waits := b.waiting[key]; !waits && !b.hasShare(line.Tenant) && (len(b.waiting) == 0 || b.Share > 0) && b.hasRoom() {
+		b.holders[key] = line.Tenant
 		return true
 	}
 	if was, waits := b.waiting[key]; !waits || was != line {
@@ -82,9 +100,14 @@ func (b *Budget[K]) Reset() {
 
 func (b *Budget[K]) hand() {
 	for len(b.waiting) > 0 && b.hasRoom() {
-		key := b.next()
+		key, found := b.next(&b.first)
+		if !found {
+			if key, found = b.next(&b.last); !found {
+				break
+			}
+		}
+		b.holders[key] = b.waiting[key].Tenant
 		delete(b.waiting, key)
-		b.holders[key] = struct{}{}
 		b.Wake(key)
 	}
 	if len(b.waiting) == 0 {
@@ -109,16 +132,31 @@ func (b *Budget[K]) hasRoom() bool {
 	return false
 }
 
-// next returns the key whose turn it is. Some key must be waiting.
-func (b *Budget[K]) next() K {
-	for {
-		tenants, last := &b.first, len(b.first.order) == 0
-		if last {
-			tenants = &b.last
+func (b *Budget[K]) hasShare(tenant string) bool {
+	if b.Share == 0 || time.Since(b.shared) > sharingPeriod {
+		return false
+	}
+	held := 0
+	for _, holder := range b.holders {
+		if holder == tenant {
+			held++
 		}
+	}
+	return held >= b.Share
+}
+
+// next returns the key whose turn it is, unless only tenants that have their share are in line.
+func (b *Budget[K]) next(tenants *rota[rota[[]K]]) (key K, found bool) {
+	for passed := 0; passed < len(tenants.order); {
 		tenant, batches := tenants.front()
+		if b.hasShare(tenant) {
+			tenants.advance(true)
+			b.streak, passed = 0, passed+1
+			continue
+		}
+		passed = 0
 		batch, keys := batches.front()
-		key := (*keys)[0]
+		key = (*keys)[0]
 		if *keys = (*keys)[1:]; len(*keys) == 0 {
 			batches.advance(false)
 		}
@@ -126,10 +164,11 @@ func (b *Budget[K]) next() K {
 			tenants.advance(len(batches.order) > 0)
 			b.streak = 0
 		}
-		if line, waits := b.waiting[key]; waits && line == (Line{tenant, batch, last}) {
-			return key
+		if line, waits := b.waiting[key]; waits && line == (Line{tenant, batch, tenants == &b.last}) {
+			return key, true
 		}
 	}
+	return key, false
 }
 
 // rota keeps named groups in order.

@@ -1,6 +1,7 @@
 package fair
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -45,6 +46,30 @@ func TestTheOrderOfService(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", name, got, test.want)
 		}
 	}
+}
+
+func TestATenantKeepsToItsShareWhileAnotherIsActive(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var woken []int
+		b := &Budget[int]{Places: 4, Share: 1, Wake: func(key int) { woken = append(woken, key) }}
+		for key := range 10 {
+			if got := b.Take(key, Line{Tenant: "noisy"}); got != (key < 4) {
+				t.Fatalf("alone, key %d has a place: %t", key, got)
+			}
+		}
+		b.Take(100, Line{Tenant: "quiet", Last: true})
+		for _, key := range []int{0, 1, 2, 100, 3} {
+			b.Drop(key)
+		}
+		if !b.Take(101, Line{Tenant: "quiet"}) || !slices.Equal(woken, []int{100, 4}) {
+			t.Fatalf("the quiet tenant waits, or the noisy one got more than its share: %v", woken)
+		}
+		b.Drop(101)
+		time.Sleep(sharingPeriod + time.Second)
+		if b.Drop(4); !slices.Equal(woken, []int{100, 4, 5, 6, 7, 8}) {
+			t.Errorf("alone again, it got %v", woken)
+		}
+	})
 }
 
 func TestPlacesAreGivenAtThePace(t *testing.T) {

@@ -38,12 +38,13 @@ func (b *bench) neighbour(ctx context.Context) error {
 	}
 	var longest time.Duration
 	for i := range samples {
-		began := time.Now()
-		if err := b.fleet.Start(ctx, b.fleet.NewPod(i)); err != nil {
+		began, pod := time.Now(), b.fleet.NewPod(i)
+		if err := b.fleet.Start(ctx, pod); err != nil {
 			return err
 		}
-		log.Printf("  a gate opened after %s", time.Since(began).Round(time.Millisecond))
-		longest = max(longest, time.Since(began))
+		seen := b.fleet.Seen(pod)
+		log.Printf("  ready after %s, and an open gate after %s", seen.ReadyAt.Sub(began).Round(time.Millisecond), seen.GateAt.Sub(began).Round(time.Millisecond))
+		longest = max(longest, seen.GateAt.Sub(began))
 	}
 	b.report.Add(rig.Plain("A new pod's gate beside a noisy namespace, longest of 5", longest.Seconds(), "s").AtMost(2))
 	return nil
