@@ -13,8 +13,8 @@ import (
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	toolscache "k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"nacos-registrar.dev/nacos-registrar/controllers/leader"
@@ -48,6 +48,8 @@ type replica struct {
 	// due has the workers that hold a request, by reconciler, and passes counts those that were let go.
 	due    map[string][]chan struct{}
 	passes map[string]int
+	// announced has the kind and reason of each Event.
+	announced []string
 
 	stale, frozen, crashed atomic.Bool
 	// writesLeft, when positive, counts down the writes to Kubernetes and Nacos until a crash.
@@ -64,7 +66,7 @@ func startReplica(api *fakeAPI, nacos interface{ Transport() http.RoundTripper }
 		client: fakeClient{cache: &r.manager.cache.objects, api: api, guard: r.guard}, live: api,
 		podInformer: r.manager.cache.informers["Pod"],
 		pods:        pods.Store{Indexer: toolscache.NewIndexer(toolscache.MetaNamespaceKeyFunc, pods.Indexers())},
-		events:      &events.FakeRecorder{}, log: logr.Discard(), lock: r, transport: r, beforeReconcile: r.awaitTurn,
+		events:      r, log: logr.Discard(), lock: r, transport: r, beforeReconcile: r.awaitTurn,
 	}, options)
 	if _, err := r.setupWithManager(context.Background(), r.manager); err != nil {
 		return nil, err
@@ -77,6 +79,12 @@ func startReplica(api *fakeAPI, nacos interface{ Transport() http.RoundTripper }
 		}
 	}
 	return r, r.beginTerm()
+}
+
+func (r *replica) Eventf(regarding, _ runtime.Object, _, reason, _, _ string, _ ...any) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.announced = append(r.announced, kindOf(regarding)+" "+reason)
 }
 
 func (r *replica) Fresh() bool   { return !r.stale.Load() }

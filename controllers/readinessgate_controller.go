@@ -41,7 +41,7 @@ func (r *ReadinessGateReconciler) SetupWithManager(mgr ctrl.Manager) error {
 
 func (r *ReadinessGateReconciler) podChanged(before, after *pods.Pod) {
 	if after != nil && after.Gated && (!samePod(before, after) || before.LabelSet != after.LabelSet || before.AnnotationSet != after.AnnotationSet ||
-		before.GateOpen != after.GateOpen || before.GateReason != after.GateReason) {
+		before.GateOpen != after.GateOpen || before.GateReason != after.GateReason || (!after.GateOpen && before.ContainersReady != after.ContainersReady)) {
 		r.gates.add(request(after.Key()))
 	}
 }

@@ -68,7 +68,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, key types.NamespacedName) (r
 		return reconcile.Result{}, err
 	}
 	verdict := holders.judge(pod)
-	if verdict == (Verdict{}) || verdict == (Verdict{pod.GateOpen, pod.GateReason}) {
+	if verdict == (Verdict{}) || verdict == (Verdict{pod.GateOpen, pod.GateReason}) || holders.starting(pod, verdict) {
 		return r.announce(pod, holders), nil
 	}
 	if verdict == Released && len(holders.supervised) == 0 {
@@ -133,6 +133,13 @@ func (h holders) judge(pod *pods.Pod) Verdict {
 	}
 	room := max(lifecycle.RoomForPolicies(h.registrations)-len(h.supervised), 0)
 	return Verdict(lifecycle.Gate(pod, registrations, min(len(h.pending), room), phases...))
+}
+
+// starting saves the write that would close the gate of a normal new pod: a gate with no condition is closed too.
+// Only the webhook's annotation can then tell later that a policy stood behind it.
+func (h holders) starting(pod *pods.Pod, verdict Verdict) bool {
+	return pod.GateReason == "" && verdict.Reason == v1alpha1.GatePolicyNotRegistered && pod.AnnotationSet.Has(v1alpha1.InjectedAnnotation) &&
+		(!pod.ContainersReady || (len(h.pending) == 0 && !lifecycle.WhyClosed(h.registrations, h.supervised, nil).Present()))
 }
 
 // selectedAfterAll asks the API server, because the replica whose webhook added the gate may know of a

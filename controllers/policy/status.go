@@ -2,6 +2,7 @@ package policy
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -69,6 +70,10 @@ func (w *StatusWriter) Reconcile(ctx context.Context, key types.NamespacedName) 
 		if was := meta.FindStatusCondition(cached.Status.Conditions, now.Type); now.Status == metav1.ConditionFalse && (was == nil || was.Reason != now.Reason) {
 			w.Events.Eventf(object, nil, corev1.EventTypeWarning, now.Reason, "Select", "%s", kube.Note(now.Message))
 		}
+	}
+	if counted.Terminated > 0 && cached.Status.Terminated == 0 {
+		w.Events.Eventf(object, nil, corev1.EventTypeWarning, counted.ended.Reason, "Register", "%s",
+			kube.Note(fmt.Sprintf("%d of the pods have a Terminated registration. %s", counted.Terminated, counted.ended.Message)))
 	}
 	return reconcile.Result{}, nil
 }

@@ -23,6 +23,8 @@ type tally struct {
 	v1alpha1.RegistrationPolicyStatus
 	invalid                                             error
 	rejected, blocked, outdated, conflicting, unchecked trouble
+	// ended is why the first Terminated registration is so.
+	ended lifecycle.Cause
 	// exposed has the pods that can lose requests, by reason. exposures has those reasons as they were found.
 	exposed   map[string]*trouble
 	exposures []string
@@ -109,6 +111,7 @@ func (t *tally) addPod(policy *v1alpha1.RegistrationPolicy, pod *pods.Pod, regis
 			t.unchecked.add(pod.Name, listed.Message)
 		}
 	case v1alpha1.PhaseTerminated:
+		t.ended = cmp.Or(t.ended, lifecycle.Because(ready.Reason, "Pod %s: %s", pod, ready.Message))
 		if t.Terminated++; !status.Pod.Leased {
 			t.blocked.add(pod.Name, ready.Message) // Its first registration failed, and so may any other's.
 		}

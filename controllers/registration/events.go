@@ -25,6 +25,8 @@ var routine = map[string]bool{
 // announce logs a stored change of state, and records an Event for one that a person should see.
 func (w *StatusWriter) announce(ctx context.Context, before *v1alpha1.InstanceRegistrationStatus, object *v1alpha1.InstanceRegistration) {
 	log := logr.FromContextOrDiscard(ctx)
+	// An outage ends every lease at once, so a policy has one Event for all of its own.
+	byPolicy := object.Policy() != "" && (object.Status.Phase == v1alpha1.PhaseTerminated || before.Phase == v1alpha1.PhaseTerminated)
 	for _, now := range object.Status.Conditions {
 		if was := meta.FindStatusCondition(before.Conditions, now.Type); was != nil && was.Reason == now.Reason {
 			continue
@@ -32,13 +34,13 @@ func (w *StatusWriter) announce(ctx context.Context, before *v1alpha1.InstanceRe
 		if now.Type == v1alpha1.ConditionReady || !routine[now.Reason] {
 			log.Info("Registration changed", "phase", object.Status.Phase, "reason", now.Reason, "message", now.Message)
 		}
-		if !routine[now.Reason] && now.Status == metav1.ConditionFalse {
+		if !routine[now.Reason] && now.Status == metav1.ConditionFalse && (!byPolicy || now.Type != v1alpha1.ConditionReady) {
 			w.Events.Eventf(object, nil, corev1.EventTypeWarning, now.Reason, "Register", "%s", kube.Note(now.Message))
 		}
 	}
 	switch {
 	case object.Status.Phase != v1alpha1.PhaseRegistered:
-	case before.Phase == v1alpha1.PhaseTerminated:
+	case before.Phase == v1alpha1.PhaseTerminated && !byPolicy:
 		w.Events.Eventf(object, nil, corev1.EventTypeNormal, v1alpha1.ReasonLeaseActive, "Register", "Registered again in a new lifecycle.")
 	case before.Phase == v1alpha1.PhaseRegistered && object.Status.Recoveries > before.Recoveries:
 		log.Info("Registration lost its lease and recovered", "recoveries", object.Status.Recoveries)

@@ -26,6 +26,11 @@ func (d *Decision) confirm(f Facts, now time.Time) {
 	if d.Standing == Resting && d.Stage < Unleased && !d.wait(d.FailedAt.Add(RestPeriod), now) {
 		d.Standing = Normal
 	}
+	if d.Stage == Leased && d.Pod.Leased && f.KeptStored && !f.GateClosed && f.Held.Sight == Unseen {
+		// Nothing waits for the status of a recovery behind an open gate, so it can wait for the list and be written once.
+		d.Settling = d.wait(f.Held.LeasedAt.Add(usualListLag), now)
+		d.AwaitList = d.Settling
+	}
 	if d.Stage != Leased || d.Pod.Leased || d.Standing == Resting || f.Held.Drift == Foreign {
 		return
 	}

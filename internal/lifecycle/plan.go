@@ -85,6 +85,8 @@ type Plan struct {
 	Prepared bool
 	// LatchStored is true once the status says Terminated and the gate has closed.
 	LatchStored bool
+	// KeptStored is true while the status says that KeepServing holds the gate open without a lease.
+	KeptStored bool
 	// Claim is the entry that the stored status says Nacos may hold, or nil.
 	Claim *v1alpha1.Instance
 	// Stale is true while the cache has yet to show our last write, so the three fields above prove nothing.
@@ -104,7 +106,7 @@ func NewPlan(o Objects) Plan {
 		Denied: denial.Present(), AutoRecover: o.Recovery == v1alpha1.RecoveryAutomatic,
 		// Only a gate that is open can be kept open.
 		KeepServing: spec.OnLeaseLoss == v1alpha1.KeepServing && (status.Phase == v1alpha1.PhaseRegistered || status.Kept),
-		LatchStored: status.Phase == v1alpha1.PhaseTerminated, Stale: o.ServicesLoading,
+		LatchStored: status.Phase == v1alpha1.PhaseTerminated, KeptStored: status.Kept, Stale: o.ServicesLoading,
 	}
 	if o.Server != nil {
 		plan.Server = o.Server.Name

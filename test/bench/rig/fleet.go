@@ -88,6 +88,7 @@ func (f *Fleet) NewPod(i int) *Pod {
 	const revision = "7c9d8f6b54"
 	object := testenv.NewPod(Namespace, fmt.Sprintf("%s-%s-%05d", service, revision, serial))
 	object.Labels = map[string]string{"app": service, "app.kubernetes.io/version": "1.4.0", "pod-template-hash": revision}
+	object.Annotations = map[string]string{v1alpha1.InjectedAnnotation: "true"} // As the webhook leaves it.
 	object.Spec.NodeName = f.Node(serial)
 	ip := netip.AddrFrom4([4]byte{127, byte(1 + serial>>16), byte(serial >> 8), byte(serial)})
 	return &Pod{Pod: object, Service: service, IP: ip.String()}

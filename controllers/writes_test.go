@@ -1,0 +1,80 @@
+package controllers
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/internal/testenv"
+)
+
+func injected(pod *corev1.Pod) {
+	pod.Annotations = map[string]string{v1alpha1.InjectedAnnotation: "true"}
+}
+
+// writesOf counts the changes to objects of a kind, whoever makes them, while time passes.
+func (s *story) writesOf(kind string, d time.Duration) (count int) {
+	versions := map[string]string{}
+	look := func() {
+		for _, object := range s.api.all(kind) {
+			if was, known := versions[object.GetName()]; known && was != object.GetResourceVersion() {
+				count++
+			}
+			versions[object.GetName()] = object.GetResourceVersion()
+		}
+	}
+	s.run(d, look)
+	look()
+	return count
+}
+
+func TestANewPodsGateIsWrittenOnce(t *testing.T) {
+	tell(t, "when all goes well", func(s *story) {
+		s.addPolicy("shop", "orders")
+		pod := s.addPod("shop", "a", firstIP, starting, injected)
+		s.pass(time.Minute)
+		s.setReady(pod, true)
+		if written := testenv.Gate(latest(s, pod)); written.Status != "" {
+			s.t.Errorf("the gate was written: %+v", written)
+		}
+		if writes := s.writesOf("Pod", 5*time.Second); writes != 1 || !s.gateOpen(pod) || len(s.announced) > 1 {
+			s.t.Errorf("the pod was written %d times, and the Events are %v", writes, s.announced)
+		}
+	}, laggingLists)
+
+	tell(t, "unless something keeps it closed, which an Event then repeats", func(s *story) {
+		s.nacos.Stop()
+		s.pass(15 * time.Second)
+		s.addPolicy("shop", "orders")
+		pod := s.addPod("shop", "a", firstIP, injected)
+		for _, d := range []time.Duration{time.Minute, 40 * time.Minute} {
+			s.announced = nil
+			s.pass(d)
+			if written := testenv.Gate(latest(s, pod)); written.Status != corev1.ConditionFalse || !slices.Contains(s.announced, "ObjectReference ServerUnreachable") {
+				s.t.Errorf("after %s the gate is %+v, and the Events are %v", d, written, s.announced)
+			}
+		}
+	})
+}
+
+func TestAnOutageCostsTwoWritesForAPodAndEventsForItsPolicy(t *testing.T) {
+	tell(t, "", func(s *story) {
+		s.addPolicy("shop", "orders", keepingServing)
+		pods := s.addPods(20)
+		s.pass(time.Minute)
+		s.announced = nil
+		s.nacos.Stop()
+		writes := s.writesOf("InstanceRegistration", time.Minute)
+		s.nacos.RestartEmpty()
+		writes += s.writesOf("InstanceRegistration", 2*time.Minute)
+		s.served(len(pods), pods...)()
+		slices.Sort(s.announced)
+		want := []string{"NacosServer Connected", "NacosServer ServerUnreachable", "RegistrationPolicy ServerUnreachable", "RegistrationPolicy Unavailable"}
+		if writes != 2*len(pods) || !slices.Equal(s.announced, want) {
+			s.t.Errorf("there were %d writes, and the Events %v", writes, s.announced)
+		}
+	}, laggingLists)
+}
