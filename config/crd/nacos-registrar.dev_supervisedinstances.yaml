@@ -358,8 +358,8 @@ spec:
                       description: Service is the name of the Nacos service.
                       type: string
                     unmarked:
-                      description: Unmarked is true while the controller has found
-                        the entry on a running pod, and has not marked it yet.
+                      description: Unmarked is true if the controller found the instance
+                        on a running pod, and has not written a mark for it yet.
                       type: boolean
                   required:
                   - cluster
