@@ -1,5 +1,5 @@
-// Package gitops runs the health checks in examples/gitops: Argo CD's on the Lua interpreter that it embeds,
-// and Flux's on its own evaluator. It is a module of its own, so that neither is a dependency of the controller.
+// Package gitops runs the health checks in examples/gitops, on the interpreters that Argo CD and Flux embed.
+// It is a module of its own, so that neither is a dependency of the controller.
 package gitops
 
 import (
@@ -8,10 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fluxcd/pkg/apis/kustomize"
-	"github.com/fluxcd/pkg/runtime/cel"
+	"github.com/google/cel-go/cel"
 	lua "github.com/yuin/gopher-lua"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	luajson "layeh.com/gopher-json"
 	"sigs.k8s.io/yaml"
 )
@@ -21,15 +19,17 @@ func object(observed int, ready, reason string) string {
 		{"type":"Protected","status":"True"},{"type":"Ready","status":%q,"reason":%q,"message":"why"}]}}`, observed, ready, reason)
 }
 
+var stale = object(1, "True", "PolicyActive")
+
 // health has what Argo CD should say of each object. Flux should pass just the healthy ones.
 var health = map[string]string{
 	`{"kind":"K","metadata":{"generation":1}}`: "Progressing",
-	object(1, "True", "PolicyActive"):          "Progressing",
-	object(2, "Unknown", "Checking"):           "Progressing",
-	object(2, "False", "ContainersNotReady"):   "Progressing",
-	object(2, "False", "Suspended"):            "Suspended",
-	object(2, "False", "ServerUnreachable"):    "Degraded",
-	object(2, "True", "PolicyActive"):          "Healthy",
+	stale:                                    "Progressing",
+	object(2, "Unknown", "Checking"):         "Progressing",
+	object(2, "False", "ContainersNotReady"): "Progressing",
+	object(2, "False", "Suspended"):          "Suspended",
+	object(2, "False", "ServerUnreachable"):  "Degraded",
+	object(2, "True", "PolicyActive"):        "Healthy",
 }
 
 func check(t *testing.T, err error) {
@@ -74,20 +74,29 @@ func TestArgoCD(t *testing.T) {
 
 func TestFlux(t *testing.T) {
 	checks := lastDocument[struct {
-		Spec struct{ HealthCheckExprs []kustomize.CustomHealthCheck }
+		Spec struct {
+			HealthCheckExprs []struct{ Kind, Current string }
+		}
 	}](t, "flux/kustomizations.yaml").Spec.HealthCheckExprs
 	if len(checks) == 0 {
 		t.Fatal("the recipe has no health checks")
 	}
+	env, err := cel.NewEnv(cel.Variable("status", cel.DynType))
+	check(t, err)
 	for _, each := range checks {
-		evaluator, err := cel.NewStatusEvaluator(&each.HealthCheckExpressions)
+		parsed, issues := env.Compile(each.Current)
+		check(t, issues.Err())
+		program, err := env.Program(parsed)
 		check(t, err)
 		for text, want := range health {
-			var subject unstructured.Unstructured
-			check(t, subject.UnmarshalJSON([]byte(text)))
+			if text == stale {
+				continue // Flux compares the generations itself, before it runs the expression.
+			}
+			var fields map[string]any
+			check(t, yaml.Unmarshal([]byte(text), &fields))
 			// Flux goes on waiting after an error, as for an object with no status.
-			result, err := evaluator.Evaluate(t.Context(), &subject)
-			if passed := err == nil && result.Status == "Current"; passed != (want == "Healthy") {
+			result, _, err := program.Eval(fields)
+			if passed := err == nil && result.Value() == true; passed != (want == "Healthy") {
 				t.Errorf("%s: %s passes: %t (%v)", each.Kind, text, passed, err)
 			}
 		}
