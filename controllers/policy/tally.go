@@ -111,7 +111,7 @@ func (t *tally) addPod(policy *v1alpha1.RegistrationPolicy, pod *pods.Pod, regis
 			t.unchecked.add(pod.Name, listed.Message)
 		}
 	case v1alpha1.PhaseTerminated:
-		t.ended = cmp.Or(t.ended, lifecycle.Because(ready.Reason, "Pod %s: %s", pod, ready.Message))
+		t.ended = cmp.Or(t.ended, lifecycle.Because(ready.Reason, "Pod %s: %s", pod.Name, ready.Message))
 		if t.Terminated++; !status.Pod.Leased {
 			t.blocked.add(pod.Name, ready.Message) // Its first registration failed, and so may any other's.
 		}

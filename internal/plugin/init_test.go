@@ -189,7 +189,7 @@ func TestInitCopiesWhatNacosLists(t *testing.T) {
 
 	printed := s.run("init", "--all", "--nacos-url", s.nacos.URL)
 	printed.want(t, plugin.ExitYes,
-		`Left out the metadata "started\x1b", "url"`, "Took 2.5, which 2 of 3 have", "Policy orders would be Protected",
+		`Left out the metadata "started\x1b", "url"`, "Using 2.5, which 2 of 3 have", "Policy orders would be Protected",
 		v1alpha1.AwaitPolicyLabel, "The NacosServer default does not exist", "Wrote policies for 1 workload, and skipped 0")
 	wantListing(t, s.wantPolicies(printed, "orders")["orders"], v1alpha1.Listing{
 		Endpoint: v1alpha1.Endpoint{Port: intstr.FromInt32(8080)},

@@ -85,7 +85,7 @@ var reasonCases = map[string]reasonCase{
 		spec.Endpoint.Address = v1alpha1.AddressHostPort
 	})},
 	v1alpha1.ReasonServiceNotFound:          {link: "lease", fix: "kubectl get services", arrange: withService("")},
-	v1alpha1.ReasonServiceMismatch:          {link: "lease", fix: "kubectl edit service front", arrange: withService(corev1.ServiceTypeClusterIP)},
+	v1alpha1.ReasonServiceMismatch:          {link: "lease", fix: "kubectl describe service front", arrange: withService(corev1.ServiceTypeClusterIP)},
 	v1alpha1.ReasonLoadBalancerHasNoIP:      {link: "lease", fix: "kubectl describe service front", arrange: withService(corev1.ServiceTypeLoadBalancer)},
 	v1alpha1.ReasonAddressAnnotationInvalid: {link: "lease", fix: "kubectl annotate pod a", arrange: withAddressAnnotation("\x1b[31morders.example")},
 	v1alpha1.ReasonAddressNotAllowed:        {link: "access", fix: "kubectl edit nacosserver", arrange: withAddressAnnotation("127.8.0.1")},
@@ -179,7 +179,7 @@ var reasonCases = map[string]reasonCase{
 		return plain(s)
 	}},
 
-	v1alpha1.ReasonAccessDenied: {link: "access", fix: "spec.access", server: `{"access":[]}`, arrange: plain},
+	v1alpha1.ReasonAccessDenied: {link: "access", fix: "access list", server: `{"access":[]}`, arrange: plain},
 	v1alpha1.ReasonServerNotFound: {link: "server", fix: "kubectl get nacosservers", arrange: withSpec(func(spec *v1alpha1.InstanceRegistrationSpec) {
 		spec.Nacos.Server = "absent"
 	})},
@@ -190,9 +190,9 @@ var reasonCases = map[string]reasonCase{
 		s.Patch(testenv.NewServer(s.Name, ""), `{"spec":{"url":%q}}`, down.URL)
 		return plain(s)
 	}},
-	v1alpha1.ReasonSecretNotFound: {link: "server", fix: "get secrets -n " + home, server: `{"auth":{"secretRef":{"name":"absent"}}}`, arrange: plain},
-	v1alpha1.ReasonSecretInvalid:  {link: "server", fix: "get secrets -n " + home, arrange: withSecret(map[string]string{"username": "shop"})},
-	v1alpha1.ReasonLoginFailed: {link: "server", fix: "get secrets -n " + home, arrange: func(s *scene) *registration {
+	v1alpha1.ReasonSecretNotFound: {link: "server", fix: "the Secret in " + home, server: `{"auth":{"secretRef":{"name":"absent"}}}`, arrange: plain},
+	v1alpha1.ReasonSecretInvalid:  {link: "server", fix: "the Secret in " + home, arrange: withSecret(map[string]string{"username": "shop"})},
+	v1alpha1.ReasonLoginFailed: {link: "server", fix: "the Secret in " + home, arrange: func(s *scene) *registration {
 		guarded := cluster.StartSimulator(s.T, nacostest.WithUser("shop", "right"))
 		s.Patch(testenv.NewServer(s.Name, ""), `{"spec":{"url":%q}}`, guarded.URL)
 		return withSecret(map[string]string{"username": "shop", "password": "wrong"})(s)

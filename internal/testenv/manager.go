@@ -142,7 +142,7 @@ func (m *Manager) Kill() {
 // BuildManager builds cmd/manager, once per process, and returns the program's path.
 var BuildManager = sync.OnceValues(func() (string, error) {
 	binary := filepath.Join(Root(), "bin", "test", "manager")
-	cmd := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", binary, "./cmd/manager")
+	cmd := exec.Command("go", "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", binary, "./cmd/manager")
 	cmd.Dir = Root()
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := cmd.CombinedOutput(); err != nil {

@@ -99,5 +99,5 @@ func ExampleCause() {
 	fmt.Println(registrar.Cause(err))
 	// Output:
 	// true
-	// Nacos demands a login: give a username and password
+	// Nacos requires a login: give a username and password
 }
