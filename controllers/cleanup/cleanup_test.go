@@ -1,7 +1,7 @@
 package cleanup
 
 import (
-	"fmt"
+	"context"
 	"net/http"
 	"strings"
 	"testing"
@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/internal/testenv"
@@ -27,9 +28,19 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 func TestAJobOfAHelmReleaseActsOnlyInItsUninstall(t *testing.T) {
 	record := func(release, version, status string, age time.Duration) metav1.ObjectMeta {
 		return metav1.ObjectMeta{Namespace: "home", Name: release + version, Labels: map[string]string{
-			"owner": "helm", "name": release, "version": version, "status": status, "modifiedAt": fmt.Sprint(time.Now().Add(-age).Unix()),
-		}}
+			"owner": "helm", "name": release, "version": version, "status": status, "modifiedAt": "1",
+		}, CreationTimestamp: metav1.NewTime(time.Now().Add(-age))}
 	}
+	// The fake client keeps no managed fields, so each record was last written when it was created.
+	withWrites := interceptor.Funcs{List: func(ctx context.Context, c client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
+		err := c.List(ctx, list, options...)
+		if records, ok := list.(*metav1.PartialObjectMetadataList); ok {
+			for i := range records.Items {
+				records.Items[i].ManagedFields = []metav1.ManagedFieldsEntry{{Time: &records.Items[i].CreationTimestamp}}
+			}
+		}
+		return err
+	}}
 	secret := func(meta metav1.ObjectMeta) client.Object { return &corev1.Secret{ObjectMeta: meta} }
 	for name, test := range map[string]struct {
 		records []client.Object
@@ -49,7 +60,7 @@ func TestAJobOfAHelmReleaseActsOnlyInItsUninstall(t *testing.T) {
 			job := Job{
 				Namespace: "home", HelmRelease: "ours", WebhookConfiguration: webhook.Name,
 				Log:    funcr.New(func(_, line string) { log.WriteString(line) }, funcr.Options{}),
-				Client: fake.NewClientBuilder().WithScheme(testenv.Scheme()).WithObjects(append(test.records, webhook)...).Build(),
+				Client: fake.NewClientBuilder().WithScheme(testenv.Scheme()).WithObjects(append(test.records, webhook)...).WithInterceptorFuncs(withWrites).Build(),
 			}
 			err := job.Run(t.Context())
 			acted := apierrors.IsNotFound(job.Client.Get(t.Context(), client.ObjectKeyFromObject(webhook), webhook))

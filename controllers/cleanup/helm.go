@@ -29,11 +29,11 @@ func (j *Job) notUninstalling(ctx context.Context) (string, error) {
 		records = append(records, list.Items...)
 	}
 	switch latest := helm.Latest(records); {
-	case latest == nil:
+	case len(records) == 0:
 		return "this namespace has no record of the Helm release", nil
-	case latest.Status() != "uninstalling":
-		return fmt.Sprintf("the status of the Helm release is %q", latest.Status()), nil
-	case time.Since(latest.Modified()) > abandonedAfter:
+	case latest.Status != "uninstalling":
+		return fmt.Sprintf("the status of the Helm release is %q", latest.Status), nil
+	case !latest.Written.IsZero() && time.Since(latest.Written) > abandonedAfter:
 		return "the last uninstall of the Helm release began more than an hour ago", nil
 	default:
 		return "", nil

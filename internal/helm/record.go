@@ -21,32 +21,36 @@ func RecordLabels(release string) map[string]string {
 	return map[string]string{"owner": "helm", "name": release}
 }
 
-// Record is the labels of one revision.
-type Record map[string]string
+// Record is one revision. The zero value stands for none.
+type Record struct {
+	// Status is Helm's word for the revision, such as "deployed".
+	Status string
+	// Written is when the API server last saw the record change, or zero if that is not known. Helm's own
+	// label modifiedAt will not do, because Helm copies its old value over each new one.
+	Written time.Time
+}
 
-// Latest returns nil if there are no records.
+// Latest returns the newest revision.
 func Latest[T any, P interface {
 	*T
 	metav1.Object
 }](records []T) Record {
 	if len(records) == 0 {
-		return nil
+		return Record{}
 	}
-	version := func(record T) int { return Record(P(&record).GetLabels()).number("version") }
+	version := func(record T) int {
+		n, _ := strconv.Atoi(P(&record).GetLabels()["version"]) // A missing label counts as the oldest.
+		return n
+	}
 	latest := slices.MaxFunc(records, func(a, b T) int { return version(a) - version(b) })
-	return P(&latest).GetLabels()
+	found := Record{Status: P(&latest).GetLabels()["status"]}
+	for _, write := range P(&latest).GetManagedFields() {
+		if write.Time != nil && write.Time.After(found.Written) {
+			found.Written = write.Time.Time
+		}
+	}
+	return found
 }
-
-// Status is Helm's word for the revision, such as "deployed".
-func (r Record) Status() string { return r["status"] }
 
 // Pending is true during an install, an upgrade or a rollback.
-func (r Record) Pending() bool { return strings.HasPrefix(r.Status(), "pending-") }
-
-// Modified is when Helm last wrote the record.
-func (r Record) Modified() time.Time { return time.Unix(int64(r.number("modifiedAt")), 0) }
-
-func (r Record) number(label string) int {
-	n, _ := strconv.Atoi(r[label]) // A missing label counts as the oldest.
-	return n
-}
+func (r Record) Pending() bool { return strings.HasPrefix(r.Status, "pending-") }
