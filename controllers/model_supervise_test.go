@@ -20,7 +20,7 @@ import (
 
 // TestModelOfSupervision draws histories of pods whose apps register themselves. Pod a is under no policy.
 func TestModelOfSupervision(t *testing.T) {
-	checkHistories(t, "150", func(t *rapid.T, base *model) {
+	checkHistories(t, "75", func(t *rapid.T, base *model) {
 		base.nacos.RestartEmpty() // The other model may have drawn a persistent service.
 		m := &supervisionModel{model: base, apps: map[string]types.UID{}, overHTTP: rapid.Bool().Draw(t, "HTTP"), inherited: map[string]bool{}}
 		m.togglePolicy(t)

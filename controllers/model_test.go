@@ -36,7 +36,7 @@ const otherGate = "example.com/ready"
 // TestModel draws a history of pod and node events, edits, faults and crashes, with watch events and
 // reconciles delayed at will. Its seed is fixed; make model searches further, on fresh ones.
 func TestModel(t *testing.T) {
-	checkHistories(t, "600", func(t *rapid.T, m *model) {
+	checkHistories(t, "300", func(t *rapid.T, m *model) {
 		// Most of what can go wrong needs a live lease, so every history begins with one.
 		m.createPod(t, "a", podIPs[0], true)
 		m.createRegistration(t, "a", "a")

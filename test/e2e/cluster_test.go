@@ -52,6 +52,7 @@ var (
 	api                                          client.Client
 	core                                         corev1client.CoreV1Interface
 	kubectlPath, helmPath, helm3Path, pluginPath string
+	workFolder                                   = testenv.Root()
 	// present is this checkout, and released the commit that it must upgrade from.
 	present, released source
 )
@@ -116,7 +117,7 @@ func unpackPlugin(files, into string) (string, error) {
 
 func command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, program, append([]string{"--kubeconfig", kubeconfig}, args...)...)
-	cmd.Dir = testenv.Root()
+	cmd.Dir = workFolder
 	return cmd
 }
 
@@ -150,7 +151,7 @@ func check(t *testing.T, err error) {
 // test installs when it ends. It refuses a cluster where that would take somebody's installation too.
 func claimCluster(t *testing.T) {
 	t.Helper()
-	if found := kubectl(t, "get", "--filename", "config/crd", "--ignore-not-found", "--output", "name"); found != "" {
+	if found := kubectl(t, "get", "--filename", filepath.Join(present.root, "config", "crd"), "--ignore-not-found", "--output", "name"); found != "" {
 		t.Fatalf("this cluster already has nacos-registrar, which the suite would uninstall:\n%s", found)
 	}
 	for _, name := range []string{systemNamespace, appNamespace} {
@@ -174,7 +175,7 @@ func claimCluster(t *testing.T) {
 		kubectl(t, "delete", "mutatingwebhookconfigurations,clusterroles,clusterrolebindings", "--selector", ownObjects)
 		kubectl(t, "delete", "clusterrole", release, "--ignore-not-found") // The one in config/rbac has no label.
 		kubectl(t, "delete", "deployments,pods", "--namespace", appNamespace, "--all", "--now")
-		kubectl(t, "delete", "--filename", "config/crd", "--ignore-not-found", "--timeout", "2m")
+		kubectl(t, "delete", "--filename", filepath.Join(present.root, "config", "crd"), "--ignore-not-found", "--timeout", "2m")
 		kubectl(t, "delete", "namespace", systemNamespace, appNamespace, "--ignore-not-found", "--timeout", "2m")
 	})
 }

@@ -19,6 +19,8 @@ import (
 func TestReleaseFiles(t *testing.T) {
 	files := t.TempDir()
 	check(t, os.CopyFS(files, os.DirFS(distFolder)))
+	workFolder = files
+	t.Cleanup(func() { workFolder = present.root })
 	verifyChecksums(t, files)
 	plugin, err := unpackPlugin(files, t.TempDir())
 	check(t, err)

@@ -33,7 +33,7 @@ func TestUpgrade(t *testing.T) {
 			claimCluster(t)
 			way.apply(t, released)
 			awaitServer(t)
-			s.cover(t)
+			s.cover(t, func(policy *v1alpha1.RegistrationPolicy) { policy.Spec.Drain.Duration = time.Second }) // Only the test's end waits for it.
 			s.start(t, 2)
 
 			oldPods := controllerPods(t)
@@ -41,7 +41,7 @@ func TestUpgrade(t *testing.T) {
 				way.apply(t, present)
 				check(t, awaitGone(oldPods))
 				// Only the new leader, with the new CRD, can write this condition.
-				kubectl(t, "wait", "--namespace", appNamespace, "rpol/"+string(s), "--for", "condition=Protected", "--timeout", "1m")
+				kubectl(t, "wait", "--namespace", appNamespace, "rpol/"+string(s), "--for", `jsonpath={.status.conditions[?(@.type=="Protected")].status}`, "--timeout", "1m")
 			})
 			way.uninstall(t, prepareCleanUp(t, s))
 		})
@@ -82,6 +82,8 @@ func (program byHelm) apply(t *testing.T, from source) {
 
 func (program byHelm) uninstall(t *testing.T, cleanedUp func()) {
 	t.Helper()
+	// Helm never renews this label, so in a real cluster it is as old as the first install.
+	kubectl(t, "label", "secrets", "--namespace", systemNamespace, "--selector", "owner=helm", "--overwrite", "modifiedAt=1")
 	check(t, helm(string(program), "uninstall", release))
 	cleanedUp()
 	awaitNothingInstalled(t)

@@ -46,9 +46,13 @@ func (s service) status(t *testing.T) v1alpha1.RegistrationPolicyStatus {
 }
 
 // cover applies the policy, and waits until the webhook acts on it.
-func (s service) cover(t *testing.T) {
+func (s service) cover(t *testing.T, edits ...func(*v1alpha1.RegistrationPolicy)) {
 	t.Helper()
-	check(t, api.Create(t.Context(), s.policy()))
+	policy := s.policy()
+	for _, edit := range edits {
+		edit(policy)
+	}
+	check(t, api.Create(t.Context(), policy))
 	s.awaitInjection(t, true)
 }
 

@@ -130,7 +130,8 @@ func TestConsumersSeeNothingOfAChangeOfLeader(t *testing.T) {
 	s.awaitBeats(3, members...)
 	check()
 	checkHeirs()
-	if late := s.tap.count(nacos.OpHeartbeat, stopped[0].ip) + s.tap.count(nacos.OpHeartbeat, stopped[1].ip) - beats; late > 0 {
+	// Both leases are overdue as it wakes. But the freeze can catch one heartbeat between its permit and the wire.
+	if late := s.tap.count(nacos.OpHeartbeat, stopped[0].ip) + s.tap.count(nacos.OpHeartbeat, stopped[1].ip) - beats; late > 1 {
 		t.Errorf("the leader that woke sent %d heartbeats for pods that its successor had deregistered", late)
 	}
 	for _, m := range stopped {
