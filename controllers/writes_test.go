@@ -60,6 +60,17 @@ func TestANewPodsGateIsWrittenOnce(t *testing.T) {
 	})
 }
 
+func TestAGateWithNothingBehindItGetsAnEvent(t *testing.T) {
+	tell(t, "but not at once", func(s *story) {
+		s.addPod("shop", "a", firstIP)
+		for _, want := range []bool{false, true} {
+			if s.pass(8 * time.Second); slices.Contains(s.announced, "ObjectReference NotSelected") != want {
+				s.t.Errorf("want it announced: %t, got %v", want, s.announced)
+			}
+		}
+	})
+}
+
 func TestAnOutageCostsTwoWritesForAPodAndEventsForItsPolicy(t *testing.T) {
 	tell(t, "", func(s *story) {
 		s.addPolicy("shop", "orders", keepingServing)

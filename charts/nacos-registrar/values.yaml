@@ -16,7 +16,7 @@ nacos:
   maxConcurrentRequests: 8
   registrationsPerSecond: 500
 
-# Marks this cluster's entries in Nacos. Empty takes the UID of kube-system. Do not change it later.
+# Marks this cluster's instances in Nacos. Empty takes the UID of kube-system. Do not change it later.
 installationID: ""
 
 image:

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
@@ -17,6 +18,8 @@ const (
 	repeatAfter = 30 * time.Minute
 	// awaitPolicy is the time for a policy to say why it has made no registration. Its status wakes no gate.
 	awaitPolicy = 10 * time.Second
+
+	reasonNotSelected = "NotSelected"
 )
 
 // announce tells why the gate of a pod that could serve is closed. It takes an Event, because kubectl describe
@@ -28,6 +31,18 @@ func (r *Reconciler) announce(pod *pods.Pod, holders holders) reconcile.Result {
 	cause := lifecycle.WhyClosed(holders.registrations, holders.supervised, holders.pending)
 	if pod.GateReason == v1alpha1.GateRegistrationDeleted {
 		cause = lifecycle.Cause{Reason: pod.GateReason, Message: messages[pod.GateReason]}
+	}
+	if !cause.Present() && !holders.selected && len(holders.registrations)+len(holders.supervised) == 0 {
+		// A registration is often applied just after its pod.
+		r.begin.Do(func() { r.uncovered = cache.NewExpiring() })
+		since, seen := r.uncovered.Get(pod.UID)
+		if !seen {
+			r.uncovered.Set(pod.UID, time.Now(), 2*repeatAfter)
+		}
+		if !seen || time.Since(since.(time.Time)) < awaitPolicy {
+			return reconcile.Result{RequeueAfter: awaitPolicy}
+		}
+		cause = lifecycle.Because(reasonNotSelected, "No policy selects the pod, and no registration names it. Correct its labels, or create one of the two.")
 	}
 	switch {
 	case cause.Present():

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -14,6 +15,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -52,6 +54,9 @@ type Reconciler struct {
 
 	writes    kube.Writes
 	selectors selectors.Cache
+	// uncovered has the time at which each pod was first found with a gate and nothing behind it.
+	uncovered *cache.Expiring
+	begin     sync.Once
 }
 
 // Reconcile takes a pod's key.

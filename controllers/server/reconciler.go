@@ -144,8 +144,8 @@ func (r *StatusWriter) announce(ctx context.Context, object *v1alpha1.NacosServe
 	}
 	logr.FromContextOrDiscard(ctx).Info("Server changed", "server", object.Name, "reason", now.Reason, "message", now.Message)
 	if now.Status == metav1.ConditionFalse {
-		r.Events.Eventf(object, nil, corev1.EventTypeWarning, now.Reason, "Probe", "%s", kube.Note(now.Message))
+		r.Events.Eventf(object, nil, corev1.EventTypeWarning, now.Reason, "HealthCheck", "%s", kube.Note(now.Message))
 	} else if before != nil {
-		r.Events.Eventf(object, nil, corev1.EventTypeNormal, now.Reason, "Probe", "%s", kube.Note(now.Message))
+		r.Events.Eventf(object, nil, corev1.EventTypeNormal, now.Reason, "HealthCheck", "%s", kube.Note(now.Message))
 	}
 }

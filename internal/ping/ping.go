@@ -7,6 +7,7 @@ import (
 	"errors"
 	"strings"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,9 +37,10 @@ func Send(ctx context.Context, c client.Writer, namespace string) (string, error
 	return "", err
 }
 
-// Answer returns the webhook's refusal of a pod that [Send] made, and "" for any other pod.
-func Answer(pod *corev1.Pod) string {
-	if pod.Name != podName || len(pod.Spec.Containers) > 0 {
+// Answer returns the webhook's refusal of a request that [Send] made, and "" for any other. It goes by the name
+// alone, because a mesh's webhook may have added a container.
+func Answer(request *admissionv1.AdmissionRequest) string {
+	if request.Name != podName || request.DryRun == nil || !*request.DryRun {
 		return ""
 	}
 	return answer + version.Version

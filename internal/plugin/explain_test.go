@@ -73,6 +73,7 @@ func TestAdviceFitsHowAnObjectIsManaged(t *testing.T) {
 	s.await("explain a", plugin.ExitNo, "kubectl edit nacosserver "+s.Name)
 	// Each tool's marks are added to those before, as Flux's are to Helm's.
 	for _, step := range [][2]string{
+		{`"labels":{"app.kubernetes.io/managed-by":"Helm"}`, "helm template"},
 		{`"annotations":{"meta.helm.sh/release-name":"registrar","meta.helm.sh/release-namespace":"platform"}`, "Helm release registrar in namespace platform, with helm upgrade"},
 		{`"annotations":{"argocd.argoproj.io/tracking-id":"infra:nacos-registrar.dev/NacosServer:platform/default"}`, "Argo CD's Application infra"},
 		{`"labels":{"kustomize.toolkit.fluxcd.io/name":"infra","kustomize.toolkit.fluxcd.io/namespace":"flux"}`, "Kustomization flux/infra"},

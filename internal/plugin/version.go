@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"cmp"
+	"context"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -34,7 +35,8 @@ func newVersionCommand(session *cli.Session) *cobra.Command {
 			servers, listErr := session.Servers(cmd.Context())
 			found.Controller = liveness.Info(servers).Version
 			if err = listErr; apierrors.IsForbidden(err) {
-				unknown, err = "unknown (you may not read NacosServers)", nil
+				unknown = "unknown (you may not read NacosServers)"
+				found.Controller, err = askForVersion(cmd.Context(), session)
 			}
 		}
 		if format.Structured() {
@@ -47,4 +49,13 @@ func newVersionCommand(session *cli.Session) *cobra.Command {
 		return err
 	}
 	return cmd
+}
+
+func askForVersion(ctx context.Context, session *cli.Session) (string, error) {
+	namespace, err := session.Namespace()
+	if err != nil {
+		return "", err
+	}
+	controller, err := liveness.Ask(ctx, session, namespace)
+	return controller.Version, err
 }

@@ -56,7 +56,7 @@ func (h *podHandler) mutate(ctx context.Context, request admission.Request) (adm
 	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
 		return unchanged, fmt.Errorf("decoding the pod: %w", err)
 	}
-	if answer := ping.Answer(&pod); answer != "" {
+	if answer := ping.Answer(&request.AdmissionRequest); answer != "" {
 		return admission.Denied(answer), nil
 	}
 	if h.exempt(request.Namespace, &pod) {

@@ -92,6 +92,10 @@ func TestTheValuesInTheGitOpsRecipesRender(t *testing.T) {
 	}
 }
 
+func TestAValueThatIsLeftEmptyRenders(t *testing.T) {
+	render(t, `{podAnnotations: null, priorityClassName: null, extraEnv: null, tolerations: null, affinity: null, jobs: null, healthPort: null, hostNetwork: null}`)
+}
+
 func TestEmptyRoutesTurnSharingOn(t *testing.T) {
 	for values, want := range map[string]bool{`nacos: {url: nacos}`: false, `nacos: {url: nacos, routes: {}}`: true} {
 		if got := find[v1alpha1.NacosServer](t, render(t, values), "NacosServer", "default").Spec.Routes; (got != nil) != want {

@@ -38,7 +38,7 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" | 
 {{- end -}}
 labels:
   {{- merge (dict "app.kubernetes.io/component" .component) $own .root.Values.podLabels | toYaml | nindent 2 }}
-{{- with merge $annotations .root.Values.podAnnotations }}
+{{- with merge $annotations (.root.Values.podAnnotations | default dict) }}
 annotations:
   {{- toYaml . | nindent 2 }}
 {{- end }}

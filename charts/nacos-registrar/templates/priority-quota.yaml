@@ -1,5 +1,5 @@
 {{- /* Outside kube-system, GKE admits a pod of a system priority class only under a quota that names the class. */ -}}
-{{- if and (hasPrefix "system-" .Values.priorityClassName) (ne .Release.Namespace "kube-system") -}}
+{{- if and (hasPrefix "system-" (.Values.priorityClassName | default "")) (ne .Release.Namespace "kube-system") -}}
 apiVersion: v1
 kind: ResourceQuota
 metadata:

@@ -39,6 +39,9 @@ func (f *facts) judge() *Report {
 
 	var verdict string
 	report.Listed, verdict = f.verdict(report.Listings, controller.State == Broken)
+	if report.Listed && controller.State == Warning {
+		report.Listed, verdict = false, "was listed in Nacos when the controller last reported, but the controller does not answer now"
+	}
 	report.Summary = fmt.Sprintf("Pod %s %s.", f.key, verdict)
 	return report
 }
@@ -50,7 +53,7 @@ func (f *facts) controllerLink() Link {
 	}
 	fix := "Start it, or see why it fails: " + f.kubectl(f.controller.Namespace, find...)
 	switch neglect := f.neglect(); {
-	case f.controller.State == liveness.Running:
+	case f.controller.State == liveness.Running && (!f.serversHidden || neglect == ""): // A standby answers a tenant too.
 		return link("controller", OK, "%s", f.controller.Message)
 	case f.controller.State == liveness.Stopped:
 		return link("controller", Broken, "%s", f.controller.Message).because(ReasonControllerNotRunning, fix)

@@ -30,6 +30,8 @@ func (f *facts) edit(kind string, object metav1.Object) string {
 		return "change it in Git, for Argo CD"
 	case release != "":
 		return fmt.Sprintf("change the values of the Helm release %s in namespace %s, with helm upgrade", release, annotations[helm.NamespaceAnnotation])
+	case labels["app.kubernetes.io/managed-by"] == "Helm":
+		return "change the chart's values, and apply the output of helm template again"
 	default:
 		return f.kubectl(object.GetNamespace(), "edit", kind, object.GetName())
 	}
