@@ -132,13 +132,16 @@ func TestExplainAPodThatNothingSelects(t *testing.T) {
 		p.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "orders-5d8f", UID: "1", Controller: new(true)}}
 	})
 	s.run("explain", "a").want(t, plugin.ExitNo,
-		"BROKEN policy NotSelected", "wants app="+s.Name, "kubectl nacos init deployment/orders", "warning gate GateMissing")
+		"BROKEN policy NotSelected", "labels \"app=orders,", "selects app="+s.Name, "kubectl nacos init deployment/orders", "warning gate GateMissing")
 	s.wantLinks(explain.Broken, "policy")
 
 	s.Policy(v1alpha1.RecoveryManual, func(p *v1alpha1.RegistrationPolicy) {
 		p.Name, p.Spec.Selector.MatchLabels = "typo", map[string]string{"app": "or ders"}
 	})
 	s.run("explain", "a").want(t, plugin.ExitNo, "BROKEN policy InvalidSelector", "kubectl edit rpol typo")
+	s.Policy(v1alpha1.RecoveryManual, func(p *v1alpha1.RegistrationPolicy) { p.Name = "orders" })
+	s.run("explain", "a").want(t, plugin.ExitNo, "Correct the selector of RegistrationPolicy orders")
+	s.await("status", plugin.ExitYes, "Warning: RegistrationPolicy "+s.Name+"/orders selects no pod")
 	s.run("explain", "absent").want(t, plugin.ExitNo, "BROKEN pod PodNotFound")
 }
 

@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/internal/lifecycle"
@@ -101,20 +102,24 @@ func (f *facts) otherPolicies() string {
 	var wants []string
 	for _, policy := range f.policies {
 		if selector, err := policy.PodSelector(); err == nil {
-			wants = append(wants, fmt.Sprintf("%s wants %s", policy.Name, selector))
+			wants = append(wants, fmt.Sprintf("%s selects %s", policy.Name, selector))
 		}
 	}
 	if len(wants) == 0 {
 		return ""
 	}
 	if more := len(wants) - maxNamedPolicies; more > 0 {
-		wants = append(wants[:maxNamedPolicies], fmt.Sprintf("%d more want others", more))
+		wants = append(wants[:maxNamedPolicies], fmt.Sprintf("and %d more", more))
 	}
-	return " Of the policies here, " + strings.Join(wants, "; ") + "."
+	return fmt.Sprintf(" The pod has the labels %q. The policies here are: %s.", labels.Set(f.pod.Labels).String(), strings.Join(wants, "; "))
 }
 
 func (f *facts) selectFix() string {
 	if workload := workloadOf(f.pod); workload != "" {
+		// init names a policy after its workload, so applying that would overwrite this one.
+		if _, name, _ := strings.Cut(workload, "/"); f.policy(name) != nil {
+			return "Correct the selector of RegistrationPolicy " + name + ": " + f.editPolicy(name)
+		}
 		return f.kubectl(f.key.Namespace, "nacos", "init", workload) + " | " + f.kubectl("", "apply", "-f", "-")
 	}
 	return "Give the pod the labels that a RegistrationPolicy selects, or write an InstanceRegistration for it."

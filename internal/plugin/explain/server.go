@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
@@ -53,7 +54,11 @@ func (f *facts) serverLink(serverName string, hearsay cli.Hearsay) Link {
 func (f *facts) accessLink(target v1alpha1.NacosTarget, hearsay cli.Hearsay) Link {
 	const name = "access"
 	server := f.server(target.Server)
-	fix := "Add a rule to the server's access list: " + f.editServer(target.Server)
+	fix := fmt.Sprintf("Add a rule to the server's access list, such as {namespaceSelector: {matchLabels: {%s: %s}}, services: [%q]}: %s",
+		corev1.LabelMetadataName, f.key.Namespace, target.Service, f.editServer(target.Server))
+	if hearsay.Denial.Reason == v1alpha1.ReasonAddressNotAllowed {
+		fix = "Add the address's range to a rule in the server's access list: " + f.editServer(target.Server)
+	}
 	allowed := link(name, OK, "Namespace %s may publish service %s.", f.key.Namespace, target.Service)
 	switch {
 	case hearsay.Denial.Reason != "":

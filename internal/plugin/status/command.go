@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/internal/plugin/cli"
 	"nacos-registrar.dev/nacos-registrar/internal/plugin/liveness"
 )
@@ -68,6 +69,11 @@ func read(ctx context.Context, session *cli.Session, scope *cli.Scope) (*Report,
 	report := summarise(registrations)
 	if report.PolicyProblems, err = policyProblems(policies, scope, registrations); err != nil {
 		return nil, err
+	}
+	for _, policy := range policies {
+		if scope.Selector == "" && cli.Condition(policy.Status.Conditions, v1alpha1.ConditionProtected).Reason == v1alpha1.ReasonNoPods {
+			report.IdlePolicies = append(report.IdlePolicies, policy.Namespace+"/"+policy.Name)
+		}
 	}
 	if hidden {
 		report.Servers = serversByHearsay(policies, registrations)

@@ -37,6 +37,9 @@ func (r *Report) print(session *cli.Session, allNamespaces, wide bool) {
 		session.Out.Linef("")
 		session.Out.Table(r.policyRows(allNamespaces))
 	}
+	for _, policy := range r.IdlePolicies {
+		session.Err.Linef("Warning: RegistrationPolicy %s selects no pod. If it should, correct its selector.", policy)
+	}
 	if r.Controller.State == liveness.Stopped || r.Controller == liveness.Silent {
 		session.Err.Linef("Warning: %s This status may be out of date.", r.Controller.Message)
 	}
@@ -79,7 +82,7 @@ func (r *Report) serviceRows(allNamespaces, wide bool) [][]cli.Cell {
 
 func (r *Report) serverRows(wide bool) [][]cli.Cell {
 	rows := [][]cli.Cell{cli.Cells("SERVER", "READY", "REASON", "API", "URL")}
-	if wide || slices.ContainsFunc(r.Servers, func(s Server) bool { return s.Ready == metav1.ConditionFalse }) {
+	if wide || slices.ContainsFunc(r.Servers, func(s Server) bool { return s.Ready != metav1.ConditionTrue }) {
 		rows[0] = append(rows[0], cli.Cell{Text: "MESSAGE"})
 	}
 	for _, s := range r.Servers {

@@ -18,6 +18,8 @@ type Report struct {
 	Controller liveness.Controller `json:"controller"`
 	// PolicyProblems are the policies' Ready and Protected conditions that are False.
 	PolicyProblems []PolicyProblem `json:"policyProblems,omitempty"`
+	// IdlePolicies select no pod. That is no problem for a workload that is scaled to zero.
+	IdlePolicies []string `json:"idlePolicies,omitempty"`
 }
 
 // Service counts the registrations of one Nacos service, over all its clusters.

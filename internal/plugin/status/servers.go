@@ -53,7 +53,7 @@ func serversByHearsay(policies []v1alpha1.RegistrationPolicy, registrations []*v
 		case hearsay.Works:
 			health[name] = Server{Ready: metav1.ConditionTrue, Reason: v1alpha1.ReasonConnected, Message: "Your policies and registrations report that it works."}
 		default:
-			health[name] = Server{Ready: metav1.ConditionUnknown, Reason: string(metav1.StatusReasonForbidden), Message: "You may not read NacosServers."}
+			health[name] = Server{Ready: metav1.ConditionUnknown, Reason: string(metav1.StatusReasonForbidden), Message: "You may not read NacosServers, and your own objects report no problem with this one."}
 		}
 	}
 	return byName(health)
