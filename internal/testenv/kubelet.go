@@ -70,18 +70,22 @@ func NewServer(name, url string) *v1alpha1.NacosServer {
 }
 
 // ReportPod writes what a kubelet would: that the pod runs at ip, and whether its containers are ready.
-// Like a kubelet, it leaves the readiness gate alone.
-func ReportPod(ctx context.Context, c client.Client, pod *corev1.Pod, ip string, ready bool) error {
+// Like a kubelet, it leaves the readiness gate alone. Further conditions get the same status.
+func ReportPod(ctx context.Context, c client.Client, pod *corev1.Pod, ip string, ready bool, further ...corev1.PodConditionType) error {
 	status := corev1.ConditionFalse
 	if ready {
 		status = corev1.ConditionTrue
 	}
-	condition, err := json.Marshal(corev1.PodCondition{Type: corev1.ContainersReady, Status: status})
+	conditions := []corev1.PodCondition{{Type: corev1.ContainersReady, Status: status}}
+	for _, name := range further {
+		conditions = append(conditions, corev1.PodCondition{Type: name, Status: status})
+	}
+	encoded, err := json.Marshal(conditions)
 	if err != nil {
 		return err
 	}
 	patch := `{"status":{"phase":"Running","podIP":` + strconv.Quote(ip) +
-		`,"podIPs":[{"$patch":"replace"},{"ip":` + strconv.Quote(ip) + `}],"conditions":[` + string(condition) + `]}}`
+		`,"podIPs":[{"$patch":"replace"},{"ip":` + strconv.Quote(ip) + `}],"conditions":` + string(encoded) + `}}`
 	return c.Status().Patch(ctx, pod, client.RawPatch(types.StrategicMergePatchType, []byte(patch)))
 }
 

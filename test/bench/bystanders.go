@@ -20,7 +20,7 @@ const bystanderNamespace = "bystanders"
 type footprint struct{ resident, liveHeap, reconciles float64 }
 
 func (b *bench) footprint(ctx context.Context, name string) (f footprint, err error) {
-	if f.resident, err = b.mostResident(ctx, b.window/2); err != nil {
+	if f.resident, err = mostResident(ctx, b.leader.Usage, b.window/2); err != nil {
 		return f, err
 	}
 	if f.liveHeap, err = b.leader.LiveHeap(ctx, name); err != nil {

@@ -42,8 +42,11 @@ type step struct {
 }
 
 // start brings the fleet up, and compares the cost of its first tenth with that of its last.
-func (b *bench) start(ctx context.Context) error {
+func (b *bench) start(ctx context.Context) (err error) {
 	tenth := b.pods / 10
+	if b.leader, err = b.StartReplica(ctx); err != nil {
+		return err
+	}
 	if err := b.Writes.Settle(ctx); err != nil {
 		return err
 	}
@@ -108,8 +111,16 @@ func (b *bench) measureStep(ctx context.Context, n int, name string) (step, erro
 
 func memoryFigure(pods int, resident float64) rig.Figure {
 	figure := rig.Plain(fmt.Sprintf("Resident memory, %d pods", pods), resident/rig.MiB, "MiB")
-	if target, set := map[int]float64{1000: 60, 10_000: 200}[pods]; set {
+	if target, set := map[int]float64{1000: 44, 10_000: 120}[pods]; set {
 		return figure.AtMost(target)
+	}
+	return figure
+}
+
+func (b *bench) peakFigure(when string, resident float64) rig.Figure {
+	figure := rig.Plain("Resident memory, "+when, resident/rig.MiB, "MiB")
+	if b.pods == 10_000 {
+		return figure.AtMost(160)
 	}
 	return figure
 }
@@ -127,7 +138,7 @@ func (b *bench) idle(ctx context.Context) error {
 	var resident float64
 	nacosBefore, beforeErr := rig.UsageOf(nacosPID)
 	calm, err := b.over(func() (err error) {
-		resident, err = b.mostResident(ctx, b.window)
+		resident, err = mostResident(ctx, b.leader.Usage, b.window)
 		return err
 	})
 	nacosAfter, afterErr := rig.UsageOf(nacosPID)
@@ -136,7 +147,8 @@ func (b *bench) idle(ctx context.Context) error {
 	}
 	b.report.Add(
 		memoryFigure(b.pods, resident),
-		rig.Plain("Resident memory, peak while they started", max(calm.PeakResident, resident)/rig.MiB, "MiB"),
+		rig.Plain("  of which the mapped program", calm.Mapped/rig.MiB, "MiB"),
+		b.peakFigure("peak while they started", max(calm.PeakResident, resident)),
 		rig.Plain("CPU when idle", 1000*calm.CPU.Seconds()/b.window.Seconds(), "millicores"),
 	)
 	if !b.simulate {
@@ -146,17 +158,21 @@ func (b *bench) idle(ctx context.Context) error {
 		return err
 	}
 	writes, err := b.Writes.Since(mark)
-	if err != nil {
+	heap, heapErr := b.leader.LiveHeap(ctx, "idle")
+	if err := errors.Join(err, heapErr); err != nil {
 		return err
 	}
-	b.report.Add(rig.Plain("Kubernetes writes when idle, the lock aside", float64(len(writes)), "").AtMost(0))
+	b.report.Add(
+		rig.Plain("Kubernetes writes when idle, the lock aside", float64(len(writes)), "").AtMost(0),
+		rig.Plain("Live heap when idle", heap/rig.MiB, "MiB"),
+	)
 	return nil
 }
 
-// mostResident returns the leader's highest resident memory over a while, since it rises and falls with the collector.
-func (b *bench) mostResident(ctx context.Context, d time.Duration) (most float64, err error) {
+// mostResident returns a process's highest resident memory over a while, since it rises and falls with the collector.
+func mostResident(ctx context.Context, read func() (rig.Usage, error), d time.Duration) (most float64, err error) {
 	for range int(d / time.Second) {
-		usage, err := b.leader.Usage()
+		usage, err := read()
 		if err := errors.Join(err, rig.Sleep(ctx, time.Second)); err != nil {
 			return 0, err
 		}
@@ -184,7 +200,7 @@ func (b *bench) beatCost(ctx context.Context) error {
 	if used.floorBeats < used.beats*9/10 {
 		return fmt.Errorf("the floor sent only %d heartbeats beside the manager's %d", used.floorBeats, used.beats)
 	}
-	b.report.Add(rig.Plain("CPU per heartbeat", microseconds(used.CPU, used.beats), "µs").Within(1.5, microseconds(after.CPU-before.CPU, used.floorBeats)))
+	b.report.Add(rig.Plain("CPU per heartbeat", microseconds(used.CPU, used.beats), "µs").Within(1.15, microseconds(after.CPU-before.CPU, used.floorBeats)))
 	return nil
 }
 

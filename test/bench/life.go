@@ -15,17 +15,9 @@ import (
 // life counts the writes that 20 further pods of one service cause, from their creation until all trace is gone.
 func (b *bench) life(ctx context.Context) error {
 	const pods = 20
-	mark, err := b.Writes.Mark()
-	if err != nil {
-		return err
-	}
-	if err := rig.Each(ctx, "lives", pods, pods, func(ctx context.Context, _ int) error { return b.live(ctx, b.fleet.NewPod(0)) }); err != nil {
-		return err
-	}
-	if err := b.Writes.Settle(ctx); err != nil {
-		return err
-	}
-	writes, err := b.Writes.Since(mark)
+	writes, err := b.Writes.During(ctx, func() error {
+		return rig.Each(ctx, "lives", pods, pods, func(ctx context.Context, _ int) error { return b.live(ctx, b.fleet.NewPod(0)) })
+	})
 	if err != nil {
 		return err
 	}
@@ -46,7 +38,7 @@ func (b *bench) life(ctx context.Context) error {
 	}
 	log.Printf("  writes for %d pods: %v", pods, kinds)
 	b.report.Add(
-		rig.Plain("Kubernetes writes in a pod's life", (own+shared+events)/pods, "").AtMost(10),
+		rig.Plain("Kubernetes writes in a pod's life", (own+shared+events)/pods, "").AtMost(7),
 		rig.Plain("  of which its share of policy status and ledger", shared/pods, ""),
 		rig.Plain("  of which Events", events/pods, "").AtMost(0),
 		rig.Plain("  and the deletion that is a garbage collector's", collected/pods, ""),

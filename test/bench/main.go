@@ -4,6 +4,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -33,28 +34,38 @@ type section struct {
 var sections = []section{
 	{"idle", (*bench).idle},
 	{"latency", (*bench).latency},
+	{"trail", (*bench).trail},
 	{"life", (*bench).life},
 	{"bystanders", (*bench).bystanders},
 	{"replace", (*bench).replace},
 	{"hold", (*bench).hold},
 	{"takeover", (*bench).takeover},
+	{"handover", (*bench).handover},
+	{"webhook", (*bench).webhook},
 	{"restart", (*bench).restart},
 	{"neighbour", (*bench).neighbour},
 }
 
+// The race is another way to start that fleet. The features have fleets of their own.
+const raceSection, featuresSection = "race", "features"
+
 type options struct {
-	pods, services    int
-	sections          []string
-	simulate, profile bool
-	window, holdFor   time.Duration
-	manager, results  string
+	pods, services, runs int
+	sections             []string
+	simulate, profile    bool
+	window, holdFor      time.Duration
+	manager, results     string
+	// nacosController and nacosK8sSync are the peers' programs.
+	nacosController, nacosK8sSync string
 }
 
-// bench is one run.
+func (o options) chose(section string) bool { return slices.Contains(o.sections, section) }
+
+// bench is one fleet.
 type bench struct {
 	options
 	*rig.Rig
-	report rig.Report
+	report *rig.Report
 
 	nacos  backend
 	wire   *wire
@@ -78,6 +89,8 @@ func main() {
 		err = serveSimulator()
 	case floorRole:
 		err = beatBarely(os.Args[1:])
+	case watcherRole:
+		err = watchBarely(ctx, os.Args[1:])
 	default:
 		err = run(ctx)
 	}
@@ -88,13 +101,16 @@ func main() {
 }
 
 func parseFlags() (o options, err error) {
-	var names []string
+	names := []string{raceSection, featuresSection}
 	for _, s := range sections {
 		names = append(names, s.name)
 	}
 	flag.IntVar(&o.pods, "pods", 1000, "The size of the fleet.")
 	flag.IntVar(&o.services, "services", 0, "The number of services, each with a policy. 0 means one for every 20 pods.")
-	chosen := flag.String("sections", strings.Join(names, ","), "What to measure once the fleet has started.")
+	chosen := flag.String("sections", strings.Join(names, ","), "What to measure.")
+	flag.IntVar(&o.runs, "runs", 1, "The number of runs, of which the median is reported.")
+	flag.StringVar(&o.nacosController, "nacos-controller", "", "The program of nacos-group/nacos-controller, to race against.")
+	flag.StringVar(&o.nacosK8sSync, "nacos-k8s-sync", "", "The program of nacos-group/nacos-k8s-sync, to race against.")
 	flag.BoolVar(&o.simulate, "simulator", false, fmt.Sprintf("Use the simulator for Nacos, as is always done above %d pods.", maxPodsOnRealNacos))
 	flag.BoolVar(&o.profile, "profile", false, "Also save CPU profiles. They add a little to the manager's memory.")
 	flag.DurationVar(&o.window, "window", 20*time.Second, "How long each rate is measured.")
@@ -115,19 +131,63 @@ func parseFlags() (o options, err error) {
 		return o, errors.New("--pods must be at least 100")
 	case o.services < 1 || o.services > o.pods:
 		return o, errors.New("--services must be from 1 to --pods")
+	case o.runs < 1:
+		return o, errors.New("--runs must be at least 1")
+	case o.hasPeers() && (o.simulate || !o.chose(raceSection)):
+		return o, fmt.Errorf("the peers need the section race and real Nacos: leave out --simulator, and use at most %d pods", maxPodsOnRealNacos)
 	case o.window < beatInterval:
 		return o, fmt.Errorf("--window must be at least one heartbeat interval, %s", beatInterval)
 	case slices.ContainsFunc(o.sections, func(name string) bool { return !slices.Contains(names, name) }):
 		return o, fmt.Errorf("--sections is %q: choose among %s", *chosen, strings.Join(names, ","))
 	}
-	return o, nil
+	return o, o.checkPeers()
 }
 
-func run(ctx context.Context) (err error) {
-	b := &bench{wire: newWire()}
-	if b.options, err = parseFlags(); err != nil {
+func run(ctx context.Context) error {
+	o, err := parseFlags()
+	if err != nil {
 		return err
 	}
+	var runs []rig.Report
+	for i := 1; i <= o.runs && ctx.Err() == nil; i++ {
+		each := o
+		if o.runs > 1 {
+			each.results = filepath.Join(o.results, fmt.Sprint("run-", i))
+		}
+		report, err := each.runOnce(ctx)
+		if err != nil {
+			return err
+		}
+		runs = append(runs, report)
+	}
+	if len(runs) > 1 {
+		median := rig.Median(runs)
+		err = median.Write(os.Stdout, filepath.Join(o.results, "bench.json"))
+	}
+	if slices.ContainsFunc(runs, func(report rig.Report) bool { return len(report.Errors) > 0 }) {
+		return errors.New("not everything could be measured")
+	}
+	return err
+}
+
+func (o options) runOnce(ctx context.Context) (rig.Report, error) {
+	report := rig.Report{Machine: rig.Machine(), Pods: o.pods, Services: o.services}
+	if !slices.Equal(o.sections, []string{featuresSection}) {
+		if err := o.withFleet(ctx, &report, rig.Layout{ForEndpoints: o.hasPeers()}, (*bench).measure); err != nil {
+			return report, err
+		}
+	}
+	if o.chose(featuresSection) && ctx.Err() == nil {
+		if err := o.features(ctx, &report); err != nil {
+			return report, err
+		}
+	}
+	return report, report.Write(os.Stdout, filepath.Join(o.results, "bench.json"))
+}
+
+// withFleet starts an API server and Nacos, and creates the policies.
+func (o options) withFleet(ctx context.Context, report *rig.Report, layout rig.Layout, measure func(*bench, context.Context)) (err error) {
+	b := &bench{options: o, report: report, wire: newWire()}
 	log.Print("Starting the API server and Nacos")
 	if b.Rig, err = rig.Start(b.manager, b.results); err != nil {
 		return err
@@ -139,38 +199,32 @@ func run(ctx context.Context) (err error) {
 	defer b.nacos.close()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	b.report = rig.Report{Machine: rig.Machine(), Nacos: b.nacos.name(), Pods: b.pods, Services: b.services}
-	if b.fleet, err = b.NewFleet(ctx, rig.Layout{
-		NacosURL: b.nacos.url(), Pods: b.pods, Services: b.services,
-		Recovery: v1alpha1.RecoveryAutomatic, OnLeaseLoss: v1alpha1.KeepServing,
-	}); err != nil {
-		return err
+	report.Nacos = cmp.Or(report.Nacos, b.nacos.name())
+	layout.NacosURL, layout.Pods, layout.Services = b.nacos.url(), b.pods, b.services
+	layout.Recovery, layout.OnLeaseLoss = v1alpha1.RecoveryAutomatic, v1alpha1.KeepServing
+	if b.fleet, err = b.NewFleet(ctx, layout); err == nil {
+		measure(b, ctx)
 	}
-	if b.leader, err = b.StartReplica(ctx); err != nil {
-		return err
-	}
-	return b.measure(ctx)
+	return err
 }
 
-func (b *bench) measure(ctx context.Context) error {
-	if b.attempt(ctx, section{"start", (*bench).start}) {
-		for _, s := range sections {
-			// A restart of Nacos ends leases by design.
-			if s.name == "restart" && ctx.Err() == nil {
-				b.attempt(ctx, section{"survival", (*bench).survival})
-			}
-			if slices.Contains(b.sections, s.name) && ctx.Err() == nil {
-				b.attempt(ctx, s)
-			}
+func (b *bench) measure(ctx context.Context) {
+	start := section{"start", (*bench).start}
+	if b.chose(raceSection) {
+		start = section{raceSection, (*bench).race}
+	}
+	if !b.attempt(ctx, start) {
+		return
+	}
+	for _, s := range sections {
+		// A restart of Nacos ends leases by design.
+		if s.name == "restart" && ctx.Err() == nil {
+			b.attempt(ctx, section{"survival", (*bench).survival})
+		}
+		if b.chose(s.name) && ctx.Err() == nil {
+			b.attempt(ctx, s)
 		}
 	}
-	if err := b.report.Write(os.Stdout, filepath.Join(b.results, "bench.json")); err != nil {
-		return err
-	}
-	if len(b.report.Errors) > 0 {
-		return errors.New("not everything could be measured")
-	}
-	return nil
 }
 
 // attempt runs a section. A long run is too dear to lose to one failure, so that is only recorded.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,11 +11,13 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"strconv"
 	"time"
 
 	"github.com/prometheus/procfs"
 
 	"nacos-registrar.dev/nacos-registrar/internal/testenv/nacosserver"
+	"nacos-registrar.dev/nacos-registrar/internal/testenv/ports"
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
 	"nacos-registrar.dev/nacos-registrar/test/bench/rig"
 )
@@ -24,8 +27,8 @@ type backend interface {
 	name() string
 	url() string
 	pid() (int, error)
-	// restart loses every instance, stays away until every lease has failed a beat, and returns when it first answered again.
-	restart(context.Context) (time.Time, error)
+	// restart loses every instance, stays away for about that long, and returns when it first answered again.
+	restart(context.Context, time.Duration) (time.Time, error)
 	close()
 }
 
@@ -40,49 +43,73 @@ func startBackend(ctx context.Context, simulate bool, w *wire) (backend, error) 
 	if err != nil {
 		return nil, err
 	}
-	address, parseErr := url.Parse(server.URL)
-	listener, listenErr := net.Listen("tcp", "127.0.0.1:0")
-	if err := errors.Join(parseErr, listenErr); err != nil {
-		return nil, errors.Join(err, server.Close())
+	r := &realNacos{server: server, wire: w}
+	if err := r.listen(); err != nil {
+		r.close()
+		return nil, err
 	}
-	r := &realNacos{server: server, address: address.Host, listener: listener, wire: w}
-	go r.accept()
 	return r, nil
 }
 
 // realNacos is Nacos behind a relay that notes when each request arrives. The relay has one connection
 // to Nacos for each of the manager's, so it pools and repeats nothing.
 type realNacos struct {
-	server   *nacosserver.Server
-	address  string
-	listener net.Listener
-	wire     *wire
+	server    *nacosserver.Server
+	port      int
+	listeners []net.Listener
+	wire      *wire
 }
+
+const (
+	// grpcOffset is where a Nacos SDK looks for gRPC.
+	grpcOffset = 1000
+	// startTime is about how long the JVM takes.
+	startTime = 15 * time.Second
+)
 
 var operations = map[string]nacos.Operation{
 	http.MethodPost: nacos.OpRegister, http.MethodPut: nacos.OpHeartbeat, http.MethodDelete: nacos.OpDeregister,
 }
 
 func (r *realNacos) name() string { return r.server.Name }
-func (r *realNacos) url() string  { return "http://" + r.listener.Addr().String() + "/nacos" }
+func (r *realNacos) url() string  { return "http://" + loopback(r.port) + "/nacos" }
+
+func loopback(port int) string { return fmt.Sprint("127.0.0.1:", port) }
 
 func (r *realNacos) close() {
-	_ = errors.Join(r.listener.Close(), r.server.Close()) // The figures stand either way.
-}
-
-func (r *realNacos) accept() {
-	for {
-		connection, err := r.listener.Accept()
-		if err != nil {
-			return
-		}
-		go r.relay(connection)
+	for _, listener := range r.listeners {
+		_ = listener.Close()
 	}
+	_ = r.server.Close() // The figures stand either way.
 }
 
-func (r *realNacos) relay(manager net.Conn) {
+func (r *realNacos) listen() error {
+	address, err := url.Parse(r.server.URL)
+	if err != nil {
+		return err
+	}
+	port, parseErr := strconv.Atoi(address.Port())
+	if r.port, err = ports.Free(grpcOffset); err != nil || parseErr != nil {
+		return errors.Join(err, parseErr)
+	}
+	for offset, forward := range map[int]func(io.Writer, io.Reader) (int64, error){0: r.noteRequests, grpcOffset: io.Copy} {
+		listener, err := net.Listen("tcp", loopback(r.port+offset))
+		if err != nil {
+			return err
+		}
+		r.listeners = append(r.listeners, listener)
+		go func() {
+			for connection, err := listener.Accept(); err == nil; connection, err = listener.Accept() {
+				go relay(connection, loopback(port+offset), forward)
+			}
+		}()
+	}
+	return nil
+}
+
+func relay(manager net.Conn, address string, forward func(io.Writer, io.Reader) (int64, error)) {
 	defer manager.Close()
-	server, err := net.Dial("tcp", r.address)
+	server, err := net.Dial("tcp", address)
 	if err != nil {
 		return
 	}
@@ -91,14 +118,21 @@ func (r *realNacos) relay(manager net.Conn) {
 		_, _ = io.Copy(manager, server) // The manager learns of a failure from the closing.
 		_ = manager.Close()
 	}()
-	for requests := bufio.NewReader(manager); ; {
+	_, _ = forward(server, manager)
+}
+
+// noteRequests is [io.Copy] for HTTP. The peers send their parameters as a form.
+func (r *realNacos) noteRequests(server io.Writer, manager io.Reader) (int64, error) {
+	var read bytes.Buffer
+	for requests := bufio.NewReader(io.TeeReader(manager, &read)); ; {
 		request, err := http.ReadRequest(requests)
 		if err != nil {
-			return
+			return 0, err
 		}
-		r.wire.record(arrival{at: time.Now(), op: operations[request.Method], ip: request.URL.Query().Get("ip")})
-		if request.Write(server) != nil {
-			return
+		r.wire.record(arrival{at: time.Now(), op: operations[request.Method], ip: request.FormValue("ip")})
+		_ = request.Body.Close()
+		if _, err := read.WriteTo(server); err != nil {
+			return 0, err
 		}
 	}
 }
@@ -113,13 +147,13 @@ func (r *realNacos) pid() (int, error) {
 	return 0, errors.Join(errors.New("found no Java process of ours"), err)
 }
 
-func (r *realNacos) restart(ctx context.Context) (time.Time, error) {
+func (r *realNacos) restart(ctx context.Context, outage time.Duration) (time.Time, error) {
 	client, err := nacos.NewClient(nacos.Config{URL: r.server.URL, API: nacos.APIV1})
 	if err != nil {
 		return time.Time{}, err
 	}
 	defer client.Close()
-	if err := errors.Join(r.server.Stop(), rig.Sleep(ctx, beatInterval)); err != nil {
+	if err := errors.Join(r.server.Stop(), rig.Sleep(ctx, outage-startTime)); err != nil {
 		return time.Time{}, err
 	}
 	// Resume polls too seldom to tell the moment.

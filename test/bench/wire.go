@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -22,7 +23,10 @@ type arrival struct {
 }
 
 // instance is when the latest requests for one address arrived.
-type instance struct{ registered, deregistered, heard time.Time }
+type instance struct {
+	registered, deregistered, heard, marked time.Time
+	marks                                   int
+}
 
 func (i instance) listed() bool { return i.registered.After(i.deregistered) }
 
@@ -44,10 +48,16 @@ type wire struct {
 }
 
 func newWire() *wire {
-	return &wire{
-		instances: map[string]instance{},
-		perSecond: map[nacos.Operation]map[int64]int{nacos.OpRegister: {}, nacos.OpHeartbeat: {}, nacos.OpDeregister: {}},
-	}
+	w := &wire{}
+	w.reset()
+	return w
+}
+
+func (w *wire) reset() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.tally, w.silence, w.instances = tally{}, 0, map[string]instance{}
+	w.perSecond = map[nacos.Operation]map[int64]int{nacos.OpRegister: {}, nacos.OpHeartbeat: {}, nacos.OpDeregister: {}, nacos.OpMark: {}}
 }
 
 func (w *wire) record(a arrival) {
@@ -71,6 +81,8 @@ func (w *wire) record(a arrival) {
 			w.tally.repeats++
 		}
 		i.registered = a.at
+	case nacos.OpMark:
+		i.marked, i.marks = a.at, i.marks+1
 	default:
 		return
 	}
@@ -103,6 +115,17 @@ func (w *wire) await(ctx context.Context, pod *rig.Pod, op nacos.Operation, afte
 		return nil
 	})
 	return at, err
+}
+
+// awaitAll is await for many pods. It returns the first arrival and the last.
+func (w *wire) awaitAll(ctx context.Context, pods []*rig.Pod, op nacos.Operation, after time.Time) (first, last time.Time, err error) {
+	arrivals := make([]time.Time, len(pods))
+	for i, pod := range pods {
+		if arrivals[i], err = w.await(ctx, pod, op, after); err != nil {
+			return first, last, err
+		}
+	}
+	return slices.MinFunc(arrivals, time.Time.Compare), slices.MaxFunc(arrivals, time.Time.Compare), nil
 }
 
 // busiestSecond returns the most requests of a kind in any second since a moment.

@@ -30,7 +30,14 @@ type Layout struct {
 	Pods, Services int
 	Recovery       v1alpha1.Recovery
 	OnLeaseLoss    v1alpha1.LeaseLossAction
+	// ForEndpoints makes pods that an Endpoints object can hold: Ready, and in [EndpointsRange].
+	ForEndpoints bool
+	// Edit, if set, changes the NacosServer, each policy and each pod before it is created.
+	Edit func(client.Object)
 }
+
+// EndpointsRange is reserved for benchmarks. Kubernetes allows no loopback address in Endpoints.
+var EndpointsRange = netip.MustParsePrefix("198.18.0.0/16")
 
 // Fleet makes pods, and plays their kubelet.
 type Fleet struct {
@@ -63,7 +70,7 @@ func (r *Rig) NewFleet(ctx context.Context, layout Layout) (*Fleet, error) {
 		policy.Spec.MetadataFrom = []v1alpha1.MetadataSource{{Key: "version", Label: "app.kubernetes.io/version"}}
 		objects = append(objects, policy)
 	}
-	err := Each(ctx, "nodes and policies", len(objects), 8, func(ctx context.Context, i int) error { return f.client.Create(ctx, objects[i]) })
+	err := Each(ctx, "nodes and policies", len(objects), 8, func(ctx context.Context, i int) error { return f.create(ctx, objects[i]) })
 	if err != nil {
 		return nil, err
 	}
@@ -91,14 +98,28 @@ func (f *Fleet) NewPod(i int) *Pod {
 	object.Annotations = map[string]string{v1alpha1.InjectedAnnotation: "true"} // As the webhook leaves it.
 	object.Spec.NodeName = f.Node(serial)
 	ip := netip.AddrFrom4([4]byte{127, byte(1 + serial>>16), byte(serial >> 8), byte(serial)})
+	if network := EndpointsRange.Addr().As4(); f.ForEndpoints {
+		ip = netip.AddrFrom4([4]byte{network[0], network[1], byte(serial >> 8), byte(serial)})
+	}
+	object.Status.PodIP = ip.String()
 	return &Pod{Pod: object, Service: service, IP: ip.String()}
 }
 
 // Create stores the pod.
-func (f *Fleet) Create(ctx context.Context, pod *Pod) error { return f.client.Create(ctx, pod.Pod) }
+func (f *Fleet) Create(ctx context.Context, pod *Pod) error { return f.create(ctx, pod.Pod) }
+
+func (f *Fleet) create(ctx context.Context, object client.Object) error {
+	if f.Edit != nil {
+		f.Edit(object)
+	}
+	return f.client.Create(ctx, object)
+}
 
 // Report says that the pod runs, and whether its containers are ready.
 func (f *Fleet) Report(ctx context.Context, pod *Pod, ready bool) error {
+	if f.ForEndpoints {
+		return testenv.ReportPod(ctx, f.client, pod.Pod, pod.IP, ready, corev1.PodReady)
+	}
 	return testenv.ReportPod(ctx, f.client, pod.Pod, pod.IP, ready)
 }
 

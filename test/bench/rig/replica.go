@@ -26,7 +26,7 @@ type Replica struct {
 }
 
 // StartReplica starts a manager, and returns once its caches are complete.
-func (r *Rig) StartReplica(ctx context.Context) (*Replica, error) {
+func (r *Rig) StartReplica(ctx context.Context, flags ...string) (*Replica, error) {
 	pprof, err := testenv.FreeAddress()
 	if err != nil {
 		return nil, err
@@ -37,8 +37,8 @@ func (r *Rig) StartReplica(ctx context.Context) (*Replica, error) {
 	}
 	defer output.Close()
 	manager, err := r.StartManager(ctx, testenv.ManagerOptions{
-		Binary: r.binary, Kubeconfig: r.kubeconfig(), Namespace: "nacos-registrar-system",
-		Args: []string{"--pprof-bind-address", pprof}, Log: output,
+		Binary: r.binary, Kubeconfig: r.CountedKubeconfig(), Namespace: "nacos-registrar-system",
+		Args: append(flags, "--pprof-bind-address", pprof), Log: output,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("%w; see %s", err, output.Name())
@@ -52,6 +52,8 @@ func (r *Rig) StartReplica(ctx context.Context) (*Replica, error) {
 type Usage struct {
 	CPU                    time.Duration
 	Resident, PeakResident float64
+	// Mapped is the part of Resident that is the program's file.
+	Mapped float64
 }
 
 // UsageOf asks the kernel about a process.
@@ -64,6 +66,7 @@ func UsageOf(pid int) (Usage, error) {
 	status, statusErr := process.NewStatus()
 	return Usage{
 		CPU: time.Duration(stat.CPUTime() * float64(time.Second)), Resident: float64(status.VmRSS), PeakResident: float64(status.VmHWM),
+		Mapped: float64(status.RssFile),
 	}, errors.Join(statErr, statusErr)
 }
 

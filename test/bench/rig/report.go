@@ -1,12 +1,14 @@
 package rig
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
 	"log"
 	"math"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -77,11 +79,13 @@ func round(value float64) string {
 
 // Report is the outcome of a run.
 type Report struct {
-	Machine  string   `json:"machine"`
-	Nacos    string   `json:"nacos"`
-	Pods     int      `json:"pods"`
-	Services int      `json:"services"`
-	Figures  []Figure `json:"figures"`
+	Machine  string `json:"machine"`
+	Nacos    string `json:"nacos"`
+	Pods     int    `json:"pods"`
+	Services int    `json:"services"`
+	// Runs is the number of runs of which the figures are the median, if there was more than one.
+	Runs    int      `json:"runs,omitempty"`
+	Figures []Figure `json:"figures"`
 	// Errors are the measurements that could not be made.
 	Errors []string `json:"errors,omitempty"`
 }
@@ -100,9 +104,40 @@ func (r *Report) Add(figures ...Figure) {
 	}
 }
 
+// Median returns, for each figure, the run in the middle. A figure with a floor is ranked by its ratio to that.
+func Median(runs []Report) Report {
+	median := runs[0]
+	median.Runs, median.Figures, median.Errors = len(runs), nil, nil
+	var names []string
+	byName := map[string][]Figure{}
+	for _, run := range runs {
+		median.Errors = append(median.Errors, run.Errors...)
+		for _, figure := range run.Figures {
+			if byName[figure.Name] = append(byName[figure.Name], figure); len(byName[figure.Name]) == 1 {
+				names = append(names, figure.Name)
+			}
+		}
+	}
+	for _, name := range names {
+		ranked := slices.SortedFunc(slices.Values(byName[name]), func(a, b Figure) int { return cmp.Compare(a.rank(), b.rank()) })
+		median.Figures = append(median.Figures, ranked[len(ranked)/2])
+	}
+	return median
+}
+
+func (f Figure) rank() float64 {
+	if f.Floor != nil && *f.Floor > 0 {
+		return f.Value / *f.Floor
+	}
+	return f.Value
+}
+
 // Write prints the report as a table, and saves it as JSON.
 func (r *Report) Write(text io.Writer, jsonPath string) error {
 	fmt.Fprintf(text, "\n%d pods in %d services on %s; %s\n\n", r.Pods, r.Services, r.Nacos, r.Machine)
+	if r.Runs > 0 {
+		fmt.Fprintf(text, "Each figure is the median of %d runs.\n\n", r.Runs)
+	}
 	table := tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "FIGURE\tMEASURED\tFLOOR\tTARGET\tVERDICT")
 	for _, figure := range r.Figures {

@@ -30,6 +30,7 @@ type Rig struct {
 
 	binary, results, scratch string
 	replicas                 []*Replica
+	programs                 []*Program
 }
 
 // Start starts a cluster for the manager program at binary. Logs and profiles go to the folder results.
@@ -69,15 +70,19 @@ func (r *Rig) start() (err error) {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(r.kubeconfig(), kubeconfig, 0o600)
+	return os.WriteFile(r.CountedKubeconfig(), kubeconfig, 0o600)
 }
 
-func (r *Rig) kubeconfig() string { return filepath.Join(r.scratch, "kubeconfig") }
+// CountedKubeconfig is the file of the user whose [Writes] are counted.
+func (r *Rig) CountedKubeconfig() string { return filepath.Join(r.scratch, "kubeconfig") }
 
 // Close stops every process.
 func (r *Rig) Close() (err error) {
 	for _, replica := range r.replicas {
 		replica.Kill()
+	}
+	for _, program := range r.programs {
+		program.Kill()
 	}
 	if r.Cluster != nil {
 		err = r.Stop()

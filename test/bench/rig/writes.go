@@ -85,6 +85,21 @@ func (w *Writes) Since(mark Mark) ([]Write, error) {
 	return writes, nil
 }
 
+// During returns the writes from the start of do until the managers have stopped writing after it.
+func (w *Writes) During(ctx context.Context, do func() error) ([]Write, error) {
+	mark, err := w.Mark()
+	if err == nil {
+		err = do()
+	}
+	if err == nil {
+		err = w.Settle(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return w.Since(mark)
+}
+
 // Settle waits until the managers have stopped writing.
 func (w *Writes) Settle(ctx context.Context) error {
 	const patience = 10 * time.Minute

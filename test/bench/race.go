@@ -1,0 +1,122 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log"
+	"os"
+	"os/exec"
+	"time"
+
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+	"nacos-registrar.dev/nacos-registrar/test/bench/rig"
+)
+
+// burst is how long it took from the first pod turning ready until the last was, was listed, and had an open gate.
+type burst struct{ ready, listed, gated time.Duration }
+
+// race starts the fleet by turning all its pods ready at once. The floors and the peers first do that with the same pods.
+func (b *bench) race(ctx context.Context) error {
+	for i := range b.pods {
+		b.members = append(b.members, b.fleet.NewPod(i))
+	}
+	if err := rig.Each(ctx, "pods created", b.pods, rig.Workers, func(ctx context.Context, i int) error {
+		return errors.Join(b.fleet.Create(ctx, b.members[i]), b.fleet.Report(ctx, b.members[i], false))
+	}); err != nil {
+		return err
+	}
+	if err := b.prepareForPeers(ctx); err != nil {
+		return err
+	}
+	// The first one only warms the JVM and the API server.
+	_, warmErr := b.raceWatcher(ctx, "warm-up", false)
+	bare, bareErr := b.raceWatcher(ctx, "bare-watcher", false)
+	gating, gatingErr := b.raceWatcher(ctx, "gating-watcher", true)
+	if err := errors.Join(warmErr, bareErr, gatingErr); err != nil {
+		return err
+	}
+	for _, peer := range b.peers() {
+		b.attempt(ctx, section{peer.name, func(b *bench, ctx context.Context) error { return b.racePeer(ctx, peer) }})
+	}
+
+	b.wire.reset()
+	var err error
+	if b.leader, err = b.StartReplica(ctx); err != nil {
+		return err
+	}
+	if err := errors.Join(b.prime(ctx), b.Writes.Settle(ctx)); err != nil {
+		return err
+	}
+	b.profileAside(ctx, "burst")
+	ours, err := b.burst(ctx, true)
+	if err != nil {
+		return err
+	}
+	b.complete = time.Now()
+	b.report.Add(
+		rig.Plain("Burst, until all pods are ready", ours.ready.Seconds(), "s").Within(1.1, bare.ready.Seconds()),
+		rig.Plain("Burst, until all are listed", ours.listed.Seconds(), "s").Within(1.1, bare.listed.Seconds()),
+		rig.Plain("Burst, until every gate is open", ours.gated.Seconds(), "s").Within(1.5, gating.gated.Seconds()),
+	)
+	return b.Writes.Settle(ctx)
+}
+
+func (b *bench) raceWatcher(ctx context.Context, name string, gates bool) (burst, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return burst{}, err
+	}
+	cmd := exec.Command(self, b.CountedKubeconfig(), b.nacos.url())
+	if cmd.Env = append(os.Environ(), roleVariable+"="+watcherRole); gates {
+		cmd.Args = append(cmd.Args, patchGates)
+	}
+	watcher, err := b.StartProgram(name, cmd)
+	if err != nil {
+		return burst{}, err
+	}
+	defer watcher.Kill()
+	if err := b.prime(ctx); err != nil {
+		return burst{}, err
+	}
+	took, err := b.burst(ctx, gates)
+	if err != nil {
+		return took, err
+	}
+	log.Printf("  %s: %+v", name, took)
+	return took, b.turnAll(ctx, b.members, false, gates)
+}
+
+// prime shows that a racer is running, and lets it get to know each service.
+func (b *bench) prime(ctx context.Context) error {
+	pods := b.sample(b.services)
+	if err := b.turnAll(ctx, pods, true, false); err != nil {
+		return err
+	}
+	// A racer that reads before it writes would not see a registration that is still on its way to the lists.
+	return errors.Join(rig.Sleep(ctx, time.Second), b.turnAll(ctx, pods, false, false), rig.Sleep(ctx, time.Second))
+}
+
+// turnAll reports many pods at once, and waits for Nacos, and perhaps their gates, to follow.
+func (b *bench) turnAll(ctx context.Context, pods []*rig.Pod, ready, gates bool) error {
+	_, err := b.timeAll(ctx, pods, ready, gates)
+	return err
+}
+
+func (b *bench) burst(ctx context.Context, gates bool) (burst, error) {
+	return b.timeAll(ctx, b.members, true, gates)
+}
+
+func (b *bench) timeAll(ctx context.Context, pods []*rig.Pod, ready, gates bool) (took burst, err error) {
+	began := time.Now()
+	if err := rig.Each(ctx, "pods reported", len(pods), rig.Workers, func(ctx context.Context, i int) error { return b.fleet.Report(ctx, pods[i], ready) }); err != nil {
+		return took, err
+	}
+	took.ready = time.Since(began)
+	_, last, err := b.wire.awaitAll(ctx, pods, map[bool]nacos.Operation{true: nacos.OpRegister, false: nacos.OpDeregister}[ready], began)
+	took.listed = last.Sub(began)
+	for i := 0; gates && i < len(pods) && err == nil; i++ {
+		err = b.fleet.AwaitGate(ctx, pods[i], ready)
+		took.gated = max(took.gated, b.fleet.Seen(pods[i]).GateAt.Sub(began))
+	}
+	return took, err
+}

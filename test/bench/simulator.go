@@ -1,0 +1,111 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"nacos-registrar.dev/nacos-registrar/internal/testenv"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
+	"nacos-registrar.dev/nacos-registrar/pkg/nacos/nacostest"
+	"nacos-registrar.dev/nacos-registrar/test/bench/rig"
+)
+
+// The simulator works on so many registrations at once, each for so long. Without that, its limit would be
+// the CPU time that the manager leaves to it.
+const simulatorThreads, registrationTime = 8, 4 * time.Millisecond
+
+// simulator is package nacostest in a child, which prints its URL and then a line for each request.
+type simulator struct {
+	*child
+	address string
+}
+
+func startSimulator(w *wire) (*simulator, error) {
+	c, err := startChild(simulatorRole)
+	if err != nil {
+		return nil, err
+	}
+	if !c.output.Scan() {
+		return nil, fmt.Errorf("the simulator did not start: %w", c.cmd.Wait())
+	}
+	s := &simulator{child: c, address: c.output.Text()}
+	go func() {
+		for c.output.Scan() {
+			if fields := strings.Fields(c.output.Text()); len(fields) == 3 {
+				nanoseconds, _ := strconv.ParseInt(fields[0], 10, 64) // We printed it.
+				w.record(arrival{at: time.Unix(0, nanoseconds), op: nacos.Operation(fields[1]), ip: fields[2]})
+			}
+		}
+	}()
+	return s, nil
+}
+
+func (s *simulator) name() string      { return "the simulator, in its own process" }
+func (s *simulator) url() string       { return s.address }
+func (s *simulator) pid() (int, error) { return s.cmd.Process.Pid, nil }
+
+func (s *simulator) restart(ctx context.Context, outage time.Duration) (time.Time, error) {
+	if _, err := fmt.Fprintln(s.input, "stop"); err != nil {
+		return time.Time{}, err
+	}
+	if err := rig.Sleep(ctx, outage); err != nil {
+		return time.Time{}, err
+	}
+	answered := time.Now()
+	_, err := fmt.Fprintln(s.input, "restart")
+	return answered, err
+}
+
+// selfRegister lists a pod in services, as its app would.
+func (s *simulator) selfRegister(pod *rig.Pod, services []string) error {
+	_, err := fmt.Fprintln(s.input, "add", pod.IP, strings.Join(services, " "))
+	return err
+}
+
+func serveSimulator() error {
+	threads := make(chan struct{}, simulatorThreads)
+	var mu sync.Mutex
+	lines := bufio.NewWriterSize(os.Stdout, 1<<16)
+	server, err := nacostest.Listen("127.0.0.1:0", nacostest.WithFlavour(nacostest.Nacos231), nacostest.WithoutRequestLog(),
+		nacostest.WithHook(func(r nacostest.Request) {
+			mu.Lock()
+			fmt.Fprintln(lines, r.Time.UnixNano(), r.Op, r.IP)
+			mu.Unlock()
+			if r.Op == nacos.OpRegister {
+				threads <- struct{}{}
+				time.Sleep(registrationTime)
+				<-threads
+			}
+		}))
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	fmt.Println(server.URL)
+	go func() {
+		for range time.Tick(20 * time.Millisecond) {
+			mu.Lock()
+			_ = lines.Flush() // With the parent gone, the input ends too.
+			mu.Unlock()
+		}
+	}()
+	for commands := bufio.NewScanner(os.Stdin); commands.Scan(); {
+		switch words := strings.Fields(commands.Text()); words[0] {
+		case "stop":
+			server.Stop()
+		case "restart":
+			server.Restart()
+		case "add":
+			for _, name := range words[2:] {
+				server.Add(nacostest.Instance{Service: nacos.Service{Name: name}, IP: words[1], Port: testenv.Port, Weight: 1, SDK: true})
+			}
+		}
+	}
+	return nil
+}
