@@ -5,19 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/uuid"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
-	coordinationv1client "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/tools/leaderelection/resourcelock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
@@ -76,7 +71,7 @@ func NewManagerWithRoutes(ctx context.Context, config *rest.Config, base manager
 }
 
 func setup(ctx context.Context, mgr manager.Manager, watchClient *http.Client, options Options, table *routes.Table) error {
-	election, err := newElection(mgr, options)
+	election, err := newElection(mgr, watchClient, options)
 	if err != nil {
 		return err
 	}
@@ -120,29 +115,6 @@ func setup(ctx context.Context, mgr manager.Manager, watchClient *http.Client, o
 			return nil
 		}),
 	)
-}
-
-// +kubebuilder:rbac:namespace=nacos-registrar-system,groups=coordination.k8s.io,resources=leases,verbs=create
-// +kubebuilder:rbac:namespace=nacos-registrar-system,groups=coordination.k8s.io,resources=leases,resourceNames=nacos-registrar,verbs=get;update
-
-func newElection(mgr manager.Manager, options Options) (*leader.Election, error) {
-	election := &leader.Election{Log: mgr.GetLogger()}
-	if !options.LeaderElection {
-		return election, nil
-	}
-	config := rest.CopyConfig(mgr.GetConfig())
-	config.Timeout = leader.RequestTimeout
-	leases, err := coordinationv1client.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	host, err := os.Hostname()
-	election.Lock = &resourcelock.LeaseLock{
-		LeaseMeta:  metav1.ObjectMeta{Namespace: options.Namespace, Name: v1alpha1.LockName},
-		Client:     leases,
-		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},
-	}
-	return election, err
 }
 
 func fencedClient(mgr manager.Manager, election *leader.Election) (client.Client, error) {

@@ -129,3 +129,4 @@ rules:
   verbs:
   - get
   - update
+  - watch

@@ -45,6 +45,8 @@ type Election struct {
 	Lock      resourcelock.Interface
 	Candidate Candidate
 	Log       logr.Logger
+	// Freed, if set, tells that the holder has given the lock up. Polling alone notices that up to 2 s later.
+	Freed <-chan struct{}
 
 	// renewed is when the last successful write of the lock was sent, or nil while it is not ours.
 	renewed atomic.Pointer[time.Time]
@@ -109,6 +111,7 @@ func (e *Election) campaign(parent context.Context) (time.Duration, error) {
 	}
 	go elector.Run(ctx)
 
+	pause := retryPeriod / 2
 	select {
 	case term := <-won:
 		e.lead(logr.NewContext(term, e.Log))
@@ -124,6 +127,11 @@ func (e *Election) campaign(parent context.Context) (time.Duration, error) {
 			e.Log.Info("Cannot renew the leader lock; heartbeats continue, and nothing else changes")
 			metrics.StaticForAPI.Set(1)
 		}
+	case <-e.Freed:
+		// A new elector tries at once. If this one has just won, the next finds the lock to be its own.
+		cancel()
+		<-over
+		pause = 0
 	case <-over:
 	}
 	if lock.deposed {
@@ -131,7 +139,7 @@ func (e *Election) campaign(parent context.Context) (time.Duration, error) {
 		e.Candidate.StandDown()
 		metrics.StaticForAPI.Set(0)
 	}
-	return retryPeriod / 2, nil
+	return pause, nil
 }
 
 func (e *Election) lead(term context.Context) {

@@ -36,14 +36,15 @@ type replica struct {
 	seen       int
 	cut, unfit atomic.Bool
 	stop       func()
+	freed      chan struct{}
 
 	mu      sync.Mutex
 	history []string
 }
 
 func start(t *testing.T, name string, shared *sharedLock) *replica {
-	r := &replica{name: name, shared: shared}
-	r.Election = &Election{Lock: r, Candidate: r}
+	r := &replica{name: name, shared: shared, freed: make(chan struct{}, 1)}
+	r.Election = &Election{Lock: r, Candidate: r, Freed: r.freed}
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	running.Go(func() { _ = r.Start(ctx) })
@@ -166,6 +167,16 @@ func TestAStoppingLeaderFreesTheLock(t *testing.T) {
 		first.stop()
 		time.Sleep(lockDuration / 2)
 		first.want(t, false, "lead", "pause", "stand down")
+		second.want(t, true, "lead")
+	})
+}
+
+func TestAStandbyThatIsToldOfAFreeLockDoesNotWait(t *testing.T) {
+	withTwoReplicas(t, func(t *testing.T, first, second *replica) {
+		second.freed <- struct{}{}
+		second.want(t, false)
+		first.stop()
+		second.freed <- struct{}{}
 		second.want(t, true, "lead")
 	})
 }

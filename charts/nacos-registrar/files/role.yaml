@@ -130,3 +130,4 @@ rules:
   verbs:
   - get
   - update
+  - watch

@@ -1,0 +1,71 @@
+package controllers
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"os"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apimachinery/pkg/util/wait"
+	coordinationv1client "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
+	"nacos-registrar.dev/nacos-registrar/controllers/leader"
+)
+
+// +kubebuilder:rbac:namespace=nacos-registrar-system,groups=coordination.k8s.io,resources=leases,verbs=create
+// +kubebuilder:rbac:namespace=nacos-registrar-system,groups=coordination.k8s.io,resources=leases,resourceNames=nacos-registrar,verbs=get;update;watch
+
+func newElection(mgr manager.Manager, watchClient *http.Client, options Options) (*leader.Election, error) {
+	election := &leader.Election{Log: mgr.GetLogger()}
+	if !options.LeaderElection {
+		return election, nil
+	}
+	config := rest.CopyConfig(mgr.GetConfig())
+	config.Timeout = leader.RequestTimeout
+	leases, err := coordinationv1client.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	host, err := os.Hostname()
+	election.Lock = &resourcelock.LeaseLock{
+		LeaseMeta:  metav1.ObjectMeta{Namespace: options.Namespace, Name: v1alpha1.LockName},
+		Client:     leases,
+		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},
+	}
+	freed := make(chan struct{}, 1)
+	election.Freed = freed
+	watched, watchErr := coordinationv1client.NewForConfigAndClient(mgr.GetConfig(), watchClient)
+	return election, errors.Join(err, watchErr, mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		wait.UntilWithContext(ctx, func(ctx context.Context) { watchLock(ctx, watched.Leases(options.Namespace), freed) }, rewatchPause)
+		return nil
+	})))
+}
+
+// rewatchPause also spaces the tries under a Role that does not allow the watch.
+const rewatchPause = 5 * time.Second
+
+// watchLock only saves time, so it has no cache that the manager would wait for, and its failure is no error.
+func watchLock(ctx context.Context, leases coordinationv1client.LeaseInterface, freed chan<- struct{}) {
+	changes, err := leases.Watch(ctx, metav1.SingleObject(metav1.ObjectMeta{Name: v1alpha1.LockName}))
+	if err != nil {
+		return
+	}
+	defer changes.Stop()
+	for change := range changes.ResultChan() {
+		if lock, ok := change.Object.(*coordinationv1.Lease); ok && ptr.Deref(lock.Spec.HolderIdentity, "") == "" {
+			select {
+			case freed <- struct{}{}:
+			default:
+			}
+		}
+	}
+}
