@@ -202,7 +202,7 @@ func TestPodsThatShareAnAddress(t *testing.T) {
 		for _, beat := range s.nacos.Requests(nacos.OpHeartbeat) {
 			moments[time.Duration(beat.Time.UnixNano())%(5*time.Second)] = true
 		}
-		if len(moments) < 20 {
+		if len(moments) < 18 { // There are 500 slots, so two may share one.
 			s.t.Errorf("20 leases beat at %d moments", len(moments))
 		}
 	})

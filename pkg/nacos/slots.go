@@ -6,8 +6,12 @@ import (
 	"time"
 )
 
-// stall is the lateness from which a heartbeat counts as having missed its slot.
-const stall = 500 * time.Millisecond
+const (
+	// stall is the lateness from which a heartbeat counts as having missed its slot.
+	stall = 500 * time.Millisecond
+	// slotWidth lets neighbours share a wake-up of the process, which costs more than a heartbeat.
+	slotWidth = 10 * time.Millisecond
+)
 
 // slots are the moments at which one instance beats: every interval of the wall clock, at a phase that
 // depends only on the instance. So heartbeats are spread evenly however the leases were started, and
@@ -20,7 +24,7 @@ type slots struct {
 // phaseOf needs a hash that mixes well, since addresses in a fleet differ by a digit.
 func phaseOf(identity string, interval time.Duration) time.Duration {
 	sum := sha256.Sum256([]byte(identity))
-	return time.Duration(binary.BigEndian.Uint64(sum[:]) % uint64(interval))
+	return time.Duration(binary.BigEndian.Uint64(sum[:]) % uint64(interval)).Truncate(slotWidth)
 }
 
 // next returns the wait for the first slot after now: above zero, and at most one interval.
