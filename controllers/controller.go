@@ -101,7 +101,7 @@ func newController(w world, options Options) *controller {
 	c.keeper = lease.NewKeeper(lease.Config{
 		Servers: c.servers, Installation: options.InstallationID, Limits: options.Limits, Fresh: w.lock.Fresh, MayBeat: w.lock.MayBeat,
 		OnChange: wake, OnFinding: wake, OnWrite: c.entryWritten, OnAbandon: c.deregistrationFailed,
-		OnAwaitList: func(service server.Service) { c.confirmations.addAfter(audit.ConfirmInterval, service) },
+		OnAwaitList: func(service server.Service) { c.confirmations.addAfter(c.auditor.ConfirmAfter(service), service) },
 	})
 	c.planner = &registration.Planner{Cache: w.client, Pods: w.pods, Nodes: &c.nodes, Policies: c.policies, Ledger: c.ledger, Keeper: c.keeper, Services: c.services}
 	c.auditor = &audit.Auditor{Keeper: c.keeper, Servers: c.servers, Ledger: c.ledger, Interval: options.AuditInterval, OnSwept: c.orphansRemoved}

@@ -73,7 +73,7 @@ type Options struct {
 func DefaultOptions() Options {
 	return Options{
 		LeaderElection: true,
-		Limits:         lease.Limits{Concurrency: 8, RegistrationsPerSecond: 500},
+		Limits:         lease.Limits{Concurrency: 16, RegistrationsPerSecond: 5000},
 		AuditInterval:  audit.DefaultInterval,
 	}
 }
@@ -84,7 +84,7 @@ func (o *Options) BindFlags(flags *flag.FlagSet) {
 	flags.BoolVar(&o.LeaderElection, "leader-elect", o.LeaderElection,
 		"Act only while holding the leader lock. Turn this off only where a second replica can never run.")
 	flags.IntVar(&o.Limits.Concurrency, "nacos-max-concurrent-requests", o.Limits.Concurrency,
-		"The maximum number of concurrent requests to register, for each server. The limit for deregistering is four times as high. Heartbeats are not counted.")
+		"The maximum number of concurrent requests to register, for each server. A slow server gets fewer. The limit for deregistering is four times as high. Heartbeats are not counted.")
 	flags.IntVar(&o.Limits.RegistrationsPerSecond, "nacos-registrations-per-second", o.Limits.RegistrationsPerSecond,
 		"The maximum number of requests to register per second, for each server.")
 	flags.DurationVar(&o.AuditInterval, "nacos-list-interval", o.AuditInterval,

@@ -16,10 +16,10 @@ import (
 
 func TestALargeGroupIsPassedOverLessOften(t *testing.T) {
 	for name, want := range map[string]struct{ others, listStatus, lists, counts int }{
-		"small":                   {others: 20, lists: 21, counts: 30},
-		"large":                   {others: 5000, lists: 7, counts: 6},
-		"large, and lists fail":   {others: 5000, listStatus: http.StatusInternalServerError, lists: 7, counts: 6},
-		"large, and lists denied": {others: 5000, listStatus: http.StatusForbidden, lists: 7, counts: 6},
+		"small":                   {others: 20, lists: 141, counts: 30},
+		"large":                   {others: 10000, lists: 15, counts: 15},
+		"large, and lists fail":   {others: 10000, listStatus: http.StatusInternalServerError, lists: 15, counts: 15},
+		"large, and lists denied": {others: 10000, listStatus: http.StatusForbidden, lists: 15, counts: 15},
 	} {
 		tell(t, name, func(s *story) {
 			pod := s.addGroup(want.others)
@@ -45,7 +45,7 @@ func TestALargePolicyDoesNotWaitLongerForRareEvents(t *testing.T) {
 		},
 	} {
 		tell(t, name, func(s *story) {
-			s.addGroup(5000)
+			s.addGroup(10000)
 			s.pass(time.Minute)
 			clear(s.passes)
 			event(s)

@@ -13,8 +13,8 @@ nacos:
   # Shares routes with other clusters, as in a NacosServer: {peers: [ID, ...]}. null is off.
   routes: null
   # Registrations in flight, and per second, for each server.
-  maxConcurrentRequests: 8
-  registrationsPerSecond: 500
+  maxConcurrentRequests: 16
+  registrationsPerSecond: 5000
 
 # Marks this cluster's instances in Nacos. Empty takes the UID of kube-system. Do not change it later.
 installationID: ""

@@ -77,8 +77,8 @@ spec:
           args:
             - --metrics-bind-address=:8080
             - --health-probe-bind-address=:8081
-            - --nacos-max-concurrent-requests=8
-            - --nacos-registrations-per-second=500
+            - --nacos-max-concurrent-requests=16
+            - --nacos-registrations-per-second=5000
             - --zap-log-level=info
             - --webhook-bind-address=:9443
           ports:

@@ -30,10 +30,13 @@ const (
 func (a *Auditor) Confirmer() reconcile.TypedFunc[server.Service] {
 	pace := rate.NewLimiter(4*listsPerSecond, listsPerSecond)
 	return func(ctx context.Context, service server.Service) (reconcile.Result, error) {
-		holdings := a.Keeper.Holdings(service)
-		awaited := slices.DeleteFunc(holdings, func(holding lease.Holding) bool { return !holding.Awaited })
+		awaited := slices.DeleteFunc(a.Keeper.Holdings(service), func(holding lease.Holding) bool { return !holding.Awaited })
 		if len(awaited) == 0 {
 			return reconcile.Result{}, nil
+		}
+		first := slices.MinFunc(awaited, func(a, b lease.Holding) int { return a.ListFrom.Compare(b.ListFrom) })
+		if wait := time.Until(first.ListFrom); wait > 0 {
+			return reconcile.Result{RequeueAfter: wait}, nil
 		}
 		if err := pace.Wait(ctx); err != nil {
 			return reconcile.Result{}, err
@@ -43,8 +46,15 @@ func (a *Auditor) Confirmer() reconcile.TypedFunc[server.Service] {
 			return reconcile.Result{}, nil
 		}
 		// An entry that has not appeared for a while is in no hurry to.
-		return reconcile.Result{RequeueAfter: kube.Rest(max(ConfirmInterval, min(waited/5, maxConfirmInterval)), len(holdings))}, nil
+		return reconcile.Result{RequeueAfter: max(a.ConfirmAfter(service), min(waited/5, maxConfirmInterval))}, nil
 	}
+}
+
+// ConfirmAfter returns the least time between two such lists, which grows with the service. It is shorter than
+// the rest between routine lists, since a status that has waited 2 s for one is written twice.
+func (a *Auditor) ConfirmAfter(service server.Service) time.Duration {
+	seen, _ := a.lookUp(service)
+	return kube.Rest(ConfirmInterval, seen.size/3)
 }
 
 // confirm lists once. Unless all entries are callable, it returns how long the youngest of the rest has waited.
@@ -66,7 +76,7 @@ func (a *Auditor) confirm(ctx context.Context, service server.Service, awaited [
 			sight = lifecycle.Callable
 		}
 		if sight != lifecycle.Callable {
-			waited, done = min(waited, time.Since(holding.Since)), false
+			waited, done = min(waited, time.Since(holding.ListFrom)), false
 		} else if compare(holding.Entry, a.Keeper.Installation, here) == listed {
 			a.Keeper.Report(holding, listed) // It is stored by the same write as the phase.
 		}

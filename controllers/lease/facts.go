@@ -39,6 +39,9 @@ func (k *Keeper) describeHeld(r *record) lifecycle.Held {
 		Step: entry.Step, Persistent: entry.Persistent, Interval: timings.HeartbeatInterval, Timeout: timings.HeartbeatTimeout,
 		Server: k.health(entry.Service.Server), Twin: k.twinOf(r), LeasedAt: r.leasedAt, Sight: r.sight, UnlistableSince: r.unlistableSince,
 	}
+	if held.ListFrom = k.listFrom(r); r.unlistableSince.Equal(r.leasedAt) {
+		held.UnlistableSince = held.ListFrom
+	}
 	if r.sight != lifecycle.Callable && (r.listed.Reason == v1alpha1.ReasonOffline || r.listed.Reason == v1alpha1.ReasonEdited) {
 		held.Sight = lifecycle.Hidden
 	}

@@ -23,8 +23,9 @@ type Holding struct {
 	Key   types.NamespacedName
 	Entry *Entry
 	Since time.Time
-	// Awaited is true while the pod's gate waits for a list to show the entry.
-	Awaited bool
+	// Awaited is true while the pod's gate waits for a list to show the entry. A burst puts that off until ListFrom.
+	Awaited  bool
+	ListFrom time.Time
 	// Stepped is when a warm-up last raised the weight. MayBeCold is true if an earlier leader may have left that undone.
 	Stepped   time.Time
 	MayBeCold bool
@@ -39,7 +40,8 @@ func (k *Keeper) Holdings(service server.Service) []Holding {
 		for _, r := range s.holders {
 			if r.live() && r.held.Service.Service == service.Service && k.Servers.Same(r.held.Service.Server, service.Server) {
 				holdings = append(holdings, Holding{
-					Key: r.key, Entry: r.held, Since: r.leasedAt, Awaited: r.decision.AwaitList, Stepped: r.steppedAt, MayBeCold: r.mayBeCold,
+					Key: r.key, Entry: r.held, Since: r.leasedAt, Awaited: r.decision.AwaitList, ListFrom: k.listFrom(r),
+					Stepped: r.steppedAt, MayBeCold: r.mayBeCold,
 				})
 			}
 		}

@@ -49,6 +49,7 @@ type Keeper struct {
 	records map[types.NamespacedName]*record
 	slots   map[serviceName]map[Location]*slot
 	budgets map[budgetKey]*budget
+	bursts  map[burstKey]burst
 	// heldBack wait for the lock to be fresh again.
 	heldBack waiters
 	// standIns beat for a silent leader. retiring have stopped, and may still have a heartbeat in flight.
@@ -132,6 +133,7 @@ func (k *Keeper) reset() {
 	k.records = map[types.NamespacedName]*record{}
 	k.slots = map[serviceName]map[Location]*slot{}
 	k.budgets = map[budgetKey]*budget{}
+	k.bursts = map[burstKey]burst{}
 	k.heldBack = nil
 }
 

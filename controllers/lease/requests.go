@@ -19,7 +19,8 @@ import (
 
 // Limits bound the load on each server. Heartbeats are outside them.
 type Limits struct {
-	// Concurrency is the most registrations in flight. Deregistrations get four times as many.
+	// Concurrency is the most registrations in flight. A server that slows down gets fewer.
+	// Deregistrations get four times as many.
 	Concurrency int
 	// RegistrationsPerSecond is the most registrations started in a second.
 	RegistrationsPerSecond int
@@ -70,13 +71,15 @@ func (k *Keeper) register(r *record) {
 	}
 	if r.decision.Stage != lifecycle.Leased {
 		r.client, r.decision.Stage = k.Servers.Get(r.server()).Client(), max(r.decision.Stage, lifecycle.Reserved)
+		k.noteArrival(r)
 	}
-	client, previous, decision := r.client, r.lease, r.decision
+	client, previous, decision, places := r.client, r.lease, r.decision, r.budget
 	answer := &reply{Reply: lifecycle.Reply{To: lifecycle.Register, Generation: r.plan.Generation}, entry: entry}
 	k.send(r, answer, func() error {
 		adapter, err := entry.adapter(client, k.options(k.MayBeat))
-		if err == nil {
+		if began := time.Now(); err == nil {
 			answer.lease, err = adapter.Register(context.Background(), entry.registration())
+			places.Adapt(began, err == nil)
 		}
 		if err == nil && decision.Course == lifecycle.Entering && decision.Standing != lifecycle.Recovering {
 			metrics.RegistrationLatency.Observe(time.Since(decision.Since).Seconds())
@@ -177,6 +180,7 @@ func (k *Keeper) admit(r *record, id server.ID) bool {
 		k.budgets[key] = &budget{Places: 4 * k.Limits.Concurrency, Turn: wholeService, Wake: k.wake}
 		if perSecond := k.Limits.RegistrationsPerSecond; key.action == lifecycle.Register {
 			k.budgets[key].Places, k.budgets[key].Pace = k.Limits.Concurrency, rate.NewLimiter(rate.Limit(perSecond), max(1, perSecond/10))
+			k.budgets[key].Adaptive = true
 		}
 	}
 	if r.budget != k.budgets[key] || !k.mayWrite() {

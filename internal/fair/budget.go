@@ -15,7 +15,7 @@ type Line struct {
 	Tenant string
 	// Batch names work that is served together, and before the tenant's later batches.
 	Batch string
-	// Last waits until nobody else does.
+	// Last waits until nobody else does. All such keys together hold at most one share.
 	Last bool
 }
 
@@ -26,6 +26,8 @@ const sharingPeriod = 3 * time.Second
 type Budget[K comparable] struct {
 	// Places is how many keys can hold a place at once.
 	Places int
+	// Adaptive makes Places a limit, below which [Budget.Adapt] finds the number.
+	Adaptive bool
 	// Share, if set, is the most places that a tenant holds while another has asked for one lately. Taking turns
 	// is not enough where the places all slow each other down, as requests to a busy API server do.
 	Share int
@@ -36,10 +38,9 @@ type Budget[K comparable] struct {
 	// Wake is called, with the budget's lock held, when a key that waited has been given a place.
 	Wake func(K)
 
-	mu sync.Mutex
-	// holders has the tenant of each key that has a place.
-	holders map[K]string
-	waiting map[K]Line
+	mu               sync.Mutex
+	holders, waiting map[K]Line
+	window           window
 	// first and last hold tenants, each with its batches of keys. Keys that have left are skipped later.
 	first, last rota[rota[[]K]]
 	streak      int
@@ -55,7 +56,7 @@ func (b *Budget[K]) Take(key K, line Line) bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.holders == nil {
-		b.holders, b.waiting = map[K]string{}, map[K]Line{}
+		b.holders, b.waiting = map[K]Line{}, map[K]Line{}
 	}
 	if _, holds := b.holders[key]; holds {
 		return true
@@ -65,8 +66,8 @@ func (b *Budget[K]) Take(key K, line Line) bool {
 	}
 	b.asker = line.Tenant
 	// If there is room, all who wait have their share already.
-	if _, waits := b.waiting[key]; !waits && !b.hasShare(line.Tenant) && (len(b.waiting) == 0 || b.Share > 0) && b.hasRoom() {
-		b.holders[key] = line.Tenant
+	if _, waits := b.waiting[key]; !waits && !b.hasShare(line.Tenant) && (!line.Last || b.lastMayGo()) && (len(b.waiting) == 0 || b.Share > 0) && b.hasRoom() {
+		b.holders[key] = line
 		return true
 	}
 	if was, waits := b.waiting[key]; !waits || was != line {
@@ -90,6 +91,13 @@ func (b *Budget[K]) Drop(key K) {
 	b.hand()
 }
 
+// Adapt notes the end of a request that was sent from one of the places.
+func (b *Budget[K]) Adapt(began time.Time, accepted bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.window.adapt(began, accepted, b.Places)
+}
+
 // Reset forgets every key.
 func (b *Budget[K]) Reset() {
 	b.mu.Lock()
@@ -101,12 +109,13 @@ func (b *Budget[K]) Reset() {
 func (b *Budget[K]) hand() {
 	for len(b.waiting) > 0 && b.hasRoom() {
 		key, found := b.next(&b.first)
-		if !found {
-			if key, found = b.next(&b.last); !found {
-				break
-			}
+		if !found && b.lastMayGo() {
+			key, found = b.next(&b.last)
 		}
-		b.holders[key] = b.waiting[key].Tenant
+		if !found {
+			break
+		}
+		b.holders[key] = b.waiting[key]
 		delete(b.waiting, key)
 		b.Wake(key)
 	}
@@ -117,7 +126,7 @@ func (b *Budget[K]) hand() {
 
 // hasRoom uses up a share of the pace. If only the pace is in the way, it arranges another try.
 func (b *Budget[K]) hasRoom() bool {
-	if len(b.holders) >= b.Places || b.paced != nil {
+	if len(b.holders) >= b.Places || (b.Adaptive && len(b.holders) >= b.window.places()) || b.paced != nil {
 		return false
 	}
 	if b.Pace == nil || b.Pace.Allow() {
@@ -133,16 +142,20 @@ func (b *Budget[K]) hasRoom() bool {
 }
 
 func (b *Budget[K]) hasShare(tenant string) bool {
-	if b.Share == 0 || time.Since(b.shared) > sharingPeriod {
-		return false
-	}
-	held := 0
-	for _, holder := range b.holders {
-		if holder == tenant {
-			held++
+	return b.Share > 0 && time.Since(b.shared) <= sharingPeriod && b.held(func(line Line) bool { return line.Tenant == tenant }) >= b.Share
+}
+
+func (b *Budget[K]) lastMayGo() bool {
+	return b.Share == 0 || b.held(func(line Line) bool { return line.Last }) < b.Share
+}
+
+func (b *Budget[K]) held(by func(Line) bool) (places int) {
+	for _, line := range b.holders {
+		if by(line) {
+			places++
 		}
 	}
-	return held >= b.Share
+	return places
 }
 
 // next returns the key whose turn it is, unless only tenants that have their share are in line.

@@ -87,3 +87,13 @@ func TestPlacesAreGivenAtThePace(t *testing.T) {
 		}
 	})
 }
+
+func TestKeysThatWaitLastLeavePlacesFree(t *testing.T) {
+	var woken []int
+	b := &Budget[int]{Places: 4, Share: 1, Wake: func(key int) { woken = append(woken, key) }}
+	got := []bool{b.Take(0, Line{Last: true}), b.Take(1, Line{Last: true}), b.Take(2, Line{Last: true}), b.Take(3, Line{})}
+	b.Drop(3)
+	if b.Drop(0); !slices.Equal(got, []bool{true, false, false, true}) || !slices.Equal(woken, []int{1}) {
+		t.Errorf("the keys got places %v, and then %v were woken", got, woken)
+	}
+}

@@ -26,9 +26,13 @@ func (d *Decision) confirm(f Facts, now time.Time) {
 	if d.Standing == Resting && d.Stage < Unleased && !d.wait(d.FailedAt.Add(RestPeriod), now) {
 		d.Standing = Normal
 	}
-	if d.Stage == Leased && d.Pod.Leased && f.KeptStored && !f.GateClosed && f.Held.Sight == Unseen {
-		// Nothing waits for the status of a recovery behind an open gate, so it can wait for the list and be written once.
-		d.Settling = d.wait(f.Held.LeasedAt.Add(usualListLag), now)
+	if d.Stage == Leased && d.Pod.Leased && f.Returning && f.Held.Sight == Unseen {
+		// The status of a later lease waits for the list too, so that it is written once.
+		patience := listPatience
+		if f.GateClosed {
+			patience = usualListLag
+		}
+		d.Settling = d.wait(f.Held.ListFrom.Add(patience), now)
 		d.AwaitList = d.Settling
 	}
 	if d.Stage != Leased || d.Pod.Leased || d.Standing == Resting || f.Held.Drift == Foreign {
@@ -42,7 +46,7 @@ func (d *Decision) confirm(f Facts, now time.Time) {
 	case held.Sight == Hidden:
 		d.Standing, d.FailedAt = Resting, now
 	default:
-		d.AwaitList, d.Settling = true, d.wait(held.LeasedAt.Add(usualListLag), now)
+		d.AwaitList, d.Settling = true, d.wait(held.ListFrom.Add(usualListLag), now)
 	}
 }
 

@@ -180,7 +180,7 @@ func TestTheFirstOpeningOfAGate(t *testing.T) {
 	seen := func(sight Sight, after time.Duration) edit {
 		return func(s *scene) {
 			s.Stage, s.GateClosed, s.Held.Sight, s.Held.LeasedAt = Leased, true, sight, now.Add(-after)
-			s.Held.UnlistableSince = s.Held.LeasedAt
+			s.Held.ListFrom, s.Held.UnlistableSince = s.Held.LeasedAt, s.Held.LeasedAt
 		}
 	}
 	rested := func(d time.Duration) edit { return func(s *scene) { s.Standing, s.FailedAt = Resting, now.Add(-d) } }

@@ -73,7 +73,9 @@ type Held struct {
 	// LeasedAt is when its latest lease began, and Sight is what lists have shown of it since.
 	LeasedAt time.Time
 	Sight    Sight
-	// UnlistableSince is when the present run of failed lists began, or LeasedAt if none has succeeded.
+	// ListFrom is when lists are first asked for it. That is LeasedAt, except in a burst of registrations.
+	ListFrom time.Time
+	// UnlistableSince is when the present run of failed lists began, or ListFrom if none has succeeded.
 	UnlistableSince time.Time
 }
 

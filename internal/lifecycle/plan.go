@@ -85,8 +85,8 @@ type Plan struct {
 	Prepared bool
 	// LatchStored is true once the status says Terminated and the gate has closed.
 	LatchStored bool
-	// KeptStored is true while the status says that KeepServing holds the gate open without a lease.
-	KeptStored bool
+	// Returning is true while the status says that the pod has had a lease, and has none now.
+	Returning bool
 	// Claim is the entry that the stored status says Nacos may hold, or nil.
 	Claim *v1alpha1.Instance
 	// Stale is true while the cache has yet to show our last write, so the three fields above prove nothing.
@@ -106,7 +106,8 @@ func NewPlan(o Objects) Plan {
 		Denied: denial.Present(), AutoRecover: o.Recovery == v1alpha1.RecoveryAutomatic,
 		// Only a gate that is open can be kept open.
 		KeepServing: spec.OnLeaseLoss == v1alpha1.KeepServing && (status.Phase == v1alpha1.PhaseRegistered || status.Kept),
-		LatchStored: status.Phase == v1alpha1.PhaseTerminated, KeptStored: status.Kept, Stale: o.ServicesLoading,
+		LatchStored: status.Phase == v1alpha1.PhaseTerminated, Stale: o.ServicesLoading,
+		Returning: status.Pod.Leased && status.Phase != v1alpha1.PhaseRegistered,
 	}
 	if o.Server != nil {
 		plan.Server = o.Server.Name
@@ -142,6 +143,11 @@ func NewPlan(o Objects) Plan {
 		plan.LatchStored = plan.LatchStored && (!o.Pod.GateOpen || !status.Pod.Leased)
 	}
 	return plan
+}
+
+// OnlyReports is true while no request and no gate waits for the status, whatever Nacos does.
+func (p *Plan) OnlyReports() bool {
+	return p.AutoRecover && p.KeepServing && p.Goal == List && p.Prepared && !p.GateClosed
 }
 
 // address keeps a listed one while Services cannot be read, so that a new leader deregisters nothing by mistake.

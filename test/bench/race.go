@@ -12,8 +12,8 @@ import (
 	"nacos-registrar.dev/nacos-registrar/test/bench/rig"
 )
 
-// burst is how long it took from the first pod turning ready until the last was, was listed, and had an open gate.
-type burst struct{ ready, listed, gated time.Duration }
+// burst is how long it took from the first pod turning ready until the last was listed, and had an open gate.
+type burst struct{ listed, gated time.Duration }
 
 // race starts the fleet by turning all its pods ready at once. The floors and the peers first do that with the same pods.
 func (b *bench) race(ctx context.Context) error {
@@ -48,17 +48,21 @@ func (b *bench) race(ctx context.Context) error {
 		return err
 	}
 	b.profileAside(ctx, "burst")
-	ours, err := b.burst(ctx, true)
+	var ours burst
+	writes, err := b.Writes.During(ctx, func() (err error) {
+		ours, err = b.burst(ctx, true)
+		b.complete = time.Now()
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	b.complete = time.Now()
 	b.report.Add(
-		rig.Plain("Burst, until all pods are ready", ours.ready.Seconds(), "s").Within(1.1, bare.ready.Seconds()),
 		rig.Plain("Burst, until all are listed", ours.listed.Seconds(), "s").Within(1.1, bare.listed.Seconds()),
 		rig.Plain("Burst, until every gate is open", ours.gated.Seconds(), "s").Within(1.5, gating.gated.Seconds()),
+		rig.Plain("Kubernetes writes for a pod in the burst", float64(len(writes))/float64(b.pods), ""),
 	)
-	return b.Writes.Settle(ctx)
+	return nil
 }
 
 func (b *bench) raceWatcher(ctx context.Context, name string, gates bool) (burst, error) {
@@ -82,7 +86,7 @@ func (b *bench) raceWatcher(ctx context.Context, name string, gates bool) (burst
 	if err != nil {
 		return took, err
 	}
-	log.Printf("  %s: %+v", name, took)
+	log.Printf("  %s: all were listed after %s", name, took.listed.Round(time.Millisecond))
 	return took, b.turnAll(ctx, b.members, false, gates)
 }
 
@@ -111,7 +115,6 @@ func (b *bench) timeAll(ctx context.Context, pods []*rig.Pod, ready, gates bool)
 	if err := rig.Each(ctx, "pods reported", len(pods), rig.Workers, func(ctx context.Context, i int) error { return b.fleet.Report(ctx, pods[i], ready) }); err != nil {
 		return took, err
 	}
-	took.ready = time.Since(began)
 	_, last, err := b.wire.awaitAll(ctx, pods, map[bool]nacos.Operation{true: nacos.OpRegister, false: nacos.OpDeregister}[ready], began)
 	took.listed = last.Sub(began)
 	for i := 0; gates && i < len(pods) && err == nil; i++ {

@@ -24,7 +24,7 @@ const (
 	idleInterval  = 3 * time.Second
 	leastInterval = 250 * time.Millisecond
 	// entriesPerMember says how much quicker it is to read an entry than to reconcile a pod.
-	entriesPerMember = 20
+	entriesPerMember = 4
 )
 
 // catalog needs the supervisor's lock.

@@ -1,0 +1,50 @@
+package lease
+
+import (
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"nacos-registrar.dev/nacos-registrar/controllers/server"
+)
+
+// When many pods turn ready at once, their kubelets and we compete for the API server, and each write of ours
+// delays a pod that has yet to be listed. So a burst is registered first, and read back and stored afterwards.
+const (
+	// burstSize is how many registrations make a burst, beyond as many again in each second.
+	burstSize = 50
+	// burstPause is the quiet that ends a burst.
+	burstPause = 500 * time.Millisecond
+	// burstPatience is the longest that a burst holds one registration back.
+	burstPatience = 10 * time.Second
+)
+
+// burstKey keeps a burst from delaying another namespace, or another server.
+type burstKey struct {
+	namespace string
+	server    server.ID
+}
+
+type burst struct {
+	usual *rate.Limiter
+	until time.Time
+}
+
+func (r *record) burstKey() burstKey { return burstKey{r.key.Namespace, r.held.Service.Server} }
+
+// noteArrival counts a registration that is not an edit.
+func (k *Keeper) noteArrival(r *record) {
+	b := k.bursts[r.burstKey()]
+	if b.usual == nil {
+		b.usual = rate.NewLimiter(burstSize, burstSize)
+	}
+	if !b.usual.Allow() {
+		b.until = time.Now().Add(burstPause)
+	}
+	k.bursts[r.burstKey()] = b
+}
+
+// listFrom returns when a new lease may be read back.
+func (k *Keeper) listFrom(r *record) time.Time {
+	return r.leasedAt.Add(min(max(k.bursts[r.burstKey()].until.Sub(r.leasedAt), 0), burstPatience))
+}
