@@ -40,6 +40,8 @@ func trim(object any) (any, error) {
 	switch typed := object.(type) {
 	case *v1alpha1.InstanceRegistration:
 		trimRegistration(typed)
+	case *v1alpha1.SupervisedInstance:
+		trimSupervised(typed)
 	case *corev1.Node:
 		trimNode(typed)
 	case *corev1.Service:
@@ -55,16 +57,36 @@ func trim(object any) (any, error) {
 func trimRegistration(object *v1alpha1.InstanceRegistration) {
 	spec, status := &object.Spec, &object.Status
 	object.Annotations, object.Labels, spec.Metadata = nil, shared(object.Labels), shared(spec.Metadata)
-	intern(&object.APIVersion, &object.Kind, &object.Namespace, &spec.ReleaseTarget.Name, &spec.ReleaseTarget.ReleaseID, &spec.Nacos.Group, &spec.Nacos.Service)
+	intern(&object.APIVersion, &object.Kind, &object.Namespace, &spec.ReleaseTarget.Name, &spec.ReleaseTarget.ReleaseID, &spec.Endpoint.Port.StrVal,
+		&spec.Nacos.Server, &spec.Nacos.Namespace, &spec.Nacos.Group, &spec.Nacos.Service, &spec.Nacos.Cluster, &spec.RegisterSource, &status.Pod.Revision,
+		(*string)(&spec.Endpoint.Address), (*string)(&spec.Endpoint.IPFamily), (*string)(&spec.Mode), (*string)(&spec.OnLeaseLoss), (*string)(&status.Phase))
+	if status.Pod.UID == spec.Pod.UID {
+		status.Pod.UID = spec.Pod.UID // Equal strings become one.
+	}
 	for i := range object.Finalizers {
 		intern(&object.Finalizers[i])
 	}
-	for i := range status.Conditions {
-		intern(&status.Conditions[i].Reason, &status.Conditions[i].Message)
-	}
+	internConditions(status.Conditions)
 	if status.Instance != nil {
 		status.Instance.Metadata = shared(status.Instance.Metadata)
-		intern(&status.Instance.ServerURL, &status.Instance.Node)
+		intern(&status.Instance.ServerURL, &status.Instance.Node, &status.Instance.RegisterSource)
+	}
+}
+
+// trimSupervised is trimRegistration for the pods of a service, which have the same entries at different IPs.
+func trimSupervised(object *v1alpha1.SupervisedInstance) {
+	object.Labels = shared(object.Labels)
+	internConditions(object.Status.Conditions)
+	object.Status.Entries = slices.Clone(object.Status.Entries) // The decoder leaves spare capacity.
+	for i := range object.Status.Entries {
+		entry := &object.Status.Entries[i]
+		intern(&entry.Group, &entry.Service, &entry.Cluster, &entry.IP)
+	}
+}
+
+func internConditions(conditions []metav1.Condition) {
+	for i := range conditions {
+		intern(&conditions[i].Type, (*string)(&conditions[i].Status), &conditions[i].Reason, &conditions[i].Message)
 	}
 }
 

@@ -34,8 +34,8 @@ const usage = `Usage:
 Flags:
 `
 
-// gcPercent trades a little processor time for a quarter of the heap, most of which is caches that never change.
-const gcPercent = 50
+// gcPercent trades processor time for over a third of the heap, most of which is caches that never change.
+const gcPercent = 25
 
 // A command registers its flags, and returns what to run once they are parsed.
 type command func(*flag.FlagSet) func(context.Context, *rest.Config) error

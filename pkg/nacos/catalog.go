@@ -49,7 +49,13 @@ func (c *Client) Catalog(ctx context.Context, namespace string) ([]CatalogEntry,
 		services, err = readCatalog(r)
 		return err
 	})
-	var entries []CatalogEntry
+	var size int
+	for _, service := range services {
+		for _, cluster := range service.Clusters {
+			size += len(cluster.Hosts)
+		}
+	}
+	entries := slices.Grow([]CatalogEntry(nil), size)
 	for _, service := range services {
 		for name, cluster := range service.Clusters {
 			for _, h := range cluster.Hosts {
