@@ -5,9 +5,11 @@ import (
 	"errors"
 	"net/http"
 	"os"
+	"sync"
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -45,7 +47,14 @@ func newElection(mgr manager.Manager, watchClient *http.Client, options Options)
 	election.Freed = freed
 	watched, watchErr := coordinationv1client.NewForConfigAndClient(mgr.GetConfig(), watchClient)
 	return election, errors.Join(err, watchErr, mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		wait.UntilWithContext(ctx, func(ctx context.Context) { watchLock(ctx, watched.Leases(options.Namespace), freed) }, rewatchPause)
+		var warned sync.Once
+		wait.UntilWithContext(ctx, func(ctx context.Context) {
+			if err := watchLock(ctx, watched.Leases(options.Namespace), freed); apierrors.IsForbidden(err) {
+				warned.Do(func() {
+					election.Log.Error(err, "A standby will need 2 s to take over. Apply this version's Role, which allows watching the leader lock")
+				})
+			}
+		}, rewatchPause)
 		return nil
 	})))
 }
@@ -53,11 +62,11 @@ func newElection(mgr manager.Manager, watchClient *http.Client, options Options)
 // rewatchPause also spaces the tries under a Role that does not allow the watch.
 const rewatchPause = 5 * time.Second
 
-// watchLock only saves time, so it has no cache that the manager would wait for, and its failure is no error.
-func watchLock(ctx context.Context, leases coordinationv1client.LeaseInterface, freed chan<- struct{}) {
+// watchLock only saves time, so it has no cache that the manager would wait for.
+func watchLock(ctx context.Context, leases coordinationv1client.LeaseInterface, freed chan<- struct{}) error {
 	changes, err := leases.Watch(ctx, metav1.SingleObject(metav1.ObjectMeta{Name: v1alpha1.LockName}))
 	if err != nil {
-		return
+		return err
 	}
 	defer changes.Stop()
 	for change := range changes.ResultChan() {
@@ -68,4 +77,5 @@ func watchLock(ctx context.Context, leases coordinationv1client.LeaseInterface, 
 			}
 		}
 	}
+	return nil
 }

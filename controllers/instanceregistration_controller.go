@@ -77,15 +77,15 @@ func (r *InstanceRegistrationReconciler) writeStatus(ctx context.Context, req ct
 	plan lifecycle.Plan, outcome lease.State,
 ) (ctrl.Result, error) {
 	write, wait := r.status.Due(object, outcome)
-	// After an outage, a namespace has a backlog for one server only.
-	tenant := req.Namespace + "/" + plan.Server
+	// After an outage, a namespace has a backlog for one server, for which its other servers must not wait.
+	line := fair.Line{Tenant: req.Namespace, Batch: plan.Server, Last: write != nil && (write.Minor || plan.OnlyReports())}
 	switch {
 	case plan.Stale:
 		r.statusWrites.Drop(req)
 		return kube.AwaitCache()
 	case write == nil:
 		r.statusWrites.Drop(req)
-	case r.statusWrites.Take(req, fair.Line{Tenant: tenant, Last: write.Minor || plan.OnlyReports()}): // Or else it wakes us in our turn.
+	case r.statusWrites.Take(req, line): // Or else it wakes us in our turn.
 		r.writes.send(ctx, req, outcome, func() (ctrl.Result, error) {
 			defer r.statusWrites.Drop(req)
 			return kube.Settle(write.Send(ctx))

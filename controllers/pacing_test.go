@@ -27,6 +27,7 @@ func TestALargeGroupIsPassedOverLessOften(t *testing.T) {
 				s.nacos.Inject(nacostest.On(nacos.OpList), nacostest.Fail(want.listStatus))
 			}
 			s.flap(pod, time.Minute)
+			// In a small group, each return of the pod is confirmed by a list of its own.
 			// One list is the check of the policy. The phase at which the minute begins can cost a few passes.
 			lists, counts := len(s.nacos.Requests(nacos.OpList)), s.passes["policy"]
 			if lists > want.lists || lists < want.lists*2/3 || counts > want.counts || counts < want.counts*2/3 {

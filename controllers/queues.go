@@ -90,7 +90,7 @@ func writesInTurns(places int, wake *trigger[ctrl.Request], reconciler reconcile
 }
 
 func newWriteBudget(places int, wake *trigger[ctrl.Request]) *fair.Budget[ctrl.Request] {
-	return &fair.Budget[ctrl.Request]{Places: places, Share: places / 4, Wake: func(req ctrl.Request) { wake.add(req) }}
+	return &fair.Budget[ctrl.Request]{Places: places, Share: places / 4, Mingle: true, Wake: func(req ctrl.Request) { wake.add(req) }}
 }
 
 // inTurnsAt is inTurns with so many places at each server.

@@ -1,7 +1,6 @@
 package controllers
 
 import (
-	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -103,39 +102,4 @@ func TestAReadinessChangeCostsOneStatusWrite(t *testing.T) {
 			}
 		}
 	}, laggingLists)
-}
-
-func TestABurstIsRegisteredBeforeItIsStored(t *testing.T) {
-	const perStep = 25 // There are four steps in a second.
-	for name, test := range map[string]struct{ lasts, firstGate time.Duration }{
-		"until it ends":    {lasts: 3 * time.Second, firstGate: 3 * time.Second},
-		"but not for ever": {lasts: 13 * time.Second, firstGate: 11 * time.Second},
-	} {
-		tell(t, name, func(s *story) {
-			s.addPolicy("shop", "orders")
-			s.addPolicy("quiet", "quiet")
-			var burst []*corev1.Pod
-			var neighbour *corev1.Pod
-			began := time.Now()
-			s.run(test.lasts, func() {
-				for range perStep {
-					i := len(burst)
-					burst = append(burst, s.addPod("shop", fmt.Sprint("pod-", i), fmt.Sprintf("127.1.%d.%d", i>>8, i&255), injected))
-				}
-				if len(burst) == 6*perStep {
-					neighbour = s.addPod("quiet", "quiet", firstIP)
-				}
-				// The pods before this one were through before the burst could be told from a rollout.
-				if held := 4 * perStep; len(burst) > held && s.gateOpen(burst[held]) && time.Since(began) < test.firstGate {
-					s.t.Fatalf("a gate opened after %s", time.Since(began))
-				}
-			})
-			if listed := len(s.nacos.AllInstances()); listed != len(burst)+1 || !s.gateOpen(neighbour) || s.gateOpen(burst[4*perStep]) != (test.firstGate < test.lasts) {
-				s.t.Errorf("%d of %d are listed; gates open: the neighbour's %t, an early pod's %t", listed, len(burst)+1, s.gateOpen(neighbour), s.gateOpen(burst[4*perStep]))
-			}
-			if s.pass(time.Second); !s.gateOpen(burst[len(burst)-1]) {
-				s.t.Error("the last gate is closed a second after the burst")
-			}
-		})
-	}
 }

@@ -1,6 +1,7 @@
 package lease
 
 import (
+	"maps"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -30,12 +31,17 @@ type burst struct {
 	until time.Time
 }
 
+func (b burst) forgettable() bool {
+	return b.usual.Tokens() >= burstSize && time.Since(b.until) > burstPatience
+}
+
 func (r *record) burstKey() burstKey { return burstKey{r.key.Namespace, r.held.Service.Server} }
 
 // noteArrival counts a registration that is not an edit.
 func (k *Keeper) noteArrival(r *record) {
 	b := k.bursts[r.burstKey()]
 	if b.usual == nil {
+		maps.DeleteFunc(k.bursts, func(_ burstKey, b burst) bool { return b.forgettable() })
 		b.usual = rate.NewLimiter(burstSize, burstSize)
 	}
 	if !b.usual.Allow() {
@@ -46,5 +52,8 @@ func (k *Keeper) noteArrival(r *record) {
 
 // listFrom returns when a new lease may be read back.
 func (k *Keeper) listFrom(r *record) time.Time {
+	if r.plan.Returning && r.plan.GateClosed {
+		return r.leasedAt // Its Service has lost a pod that it counted on.
+	}
 	return r.leasedAt.Add(min(max(k.bursts[r.burstKey()].until.Sub(r.leasedAt), 0), burstPatience))
 }

@@ -39,7 +39,8 @@ func (k *Keeper) describeHeld(r *record) lifecycle.Held {
 		Step: entry.Step, Persistent: entry.Persistent, Interval: timings.HeartbeatInterval, Timeout: timings.HeartbeatTimeout,
 		Server: k.health(entry.Service.Server), Twin: k.twinOf(r), LeasedAt: r.leasedAt, Sight: r.sight, UnlistableSince: r.unlistableSince,
 	}
-	if held.ListFrom = k.listFrom(r); r.unlistableSince.Equal(r.leasedAt) {
+	// While a burst holds the lists back, Nacos has no chance to answer one.
+	if held.ListFrom = k.listFrom(r); !r.unlistableSince.IsZero() && r.unlistableSince.Before(held.ListFrom) {
 		held.UnlistableSince = held.ListFrom
 	}
 	if r.sight != lifecycle.Callable && (r.listed.Reason == v1alpha1.ReasonOffline || r.listed.Reason == v1alpha1.ReasonEdited) {

@@ -33,6 +33,8 @@ type Budget[K comparable] struct {
 	Share int
 	// Turn is how many places a tenant gets in a row, for one batch. Zero means one.
 	Turn int
+	// Mingle lets a tenant's batches take turns, so that none waits for the end of an earlier one.
+	Mingle bool
 	// Pace, if set, limits how often a place is given.
 	Pace *rate.Limiter
 	// Wake is called, with the budget's lock held, when a key that waited has been given a place.
@@ -77,7 +79,9 @@ func (b *Budget[K]) Take(key K, line Line) bool {
 			tenants = &b.last
 		}
 		keys := tenants.join(line.Tenant).join(line.Batch)
-		*keys = append(*keys, key)
+		if *keys = append(*keys, key); waits {
+			b.hand() // There may be room in its new line.
+		}
 	}
 	return false
 }
@@ -170,8 +174,8 @@ func (b *Budget[K]) next(tenants *rota[rota[[]K]]) (key K, found bool) {
 		passed = 0
 		batch, keys := batches.front()
 		key = (*keys)[0]
-		if *keys = (*keys)[1:]; len(*keys) == 0 {
-			batches.advance(false)
+		if *keys = (*keys)[1:]; len(*keys) == 0 || b.Mingle {
+			batches.advance(len(*keys) > 0)
 		}
 		if b.streak++; len(*keys) == 0 || b.streak >= b.Turn {
 			tenants.advance(len(batches.order) > 0)

@@ -11,6 +11,7 @@ import (
 )
 
 func TestTheOrderOfService(t *testing.T) {
+	const mingled = 1
 	for name, test := range map[string]struct {
 		turn int
 		// Each key is a tenant, a batch and a number. A capital tenant waits last, and - drops a key.
@@ -19,13 +20,14 @@ func TestTheOrderOfService(t *testing.T) {
 		"tenants take turns":         {0, "ax1 ax2 ax3 bx1 cx1 bx2", "ax1 bx1 cx1 ax2 bx2 ax3"},
 		"a batch is served whole":    {9, "ax1 ay1 bx1 ax2 ay2 bx2", "ax1 ax2 bx1 bx2 ay1 ay2"},
 		"but a turn has a limit":     {2, "ax1 ax2 ax3 bx1", "ax1 ax2 bx1 ax3"},
+		"or batches take turns too":  {mingled, "ax1 ax2 ax3 bx1 ay1", "ax1 bx1 ay1 ax2 ax3"},
 		"some wait for all the rest": {0, "Ax1 bx1 bx2", "bx1 bx2 Ax1"},
 		"asking twice keeps a place": {0, "ax1 ax2 ax1", "ax1 ax2"},
 		"a key can leave the line":   {0, "ax1 ax2 -ax1", "ax2"},
 		"and move to a quicker one":  {0, "Ax1 Ax2 ax2", "ax2 Ax1"},
 	} {
 		var served []string
-		b := &Budget[string]{Places: 1, Turn: test.turn, Wake: func(key string) { served = append(served, key) }}
+		b := &Budget[string]{Places: 1, Turn: test.turn, Mingle: test.turn == mingled, Wake: func(key string) { served = append(served, key) }}
 		b.Take("holder", Line{})
 		for arrival := range strings.FieldsSeq(test.arrivals) {
 			key := strings.ToLower(arrival)
@@ -95,5 +97,8 @@ func TestKeysThatWaitLastLeavePlacesFree(t *testing.T) {
 	b.Drop(3)
 	if b.Drop(0); !slices.Equal(got, []bool{true, false, false, true}) || !slices.Equal(woken, []int{1}) {
 		t.Errorf("the keys got places %v, and then %v were woken", got, woken)
+	}
+	if b.Take(2, Line{}); !slices.Equal(woken, []int{1, 2}) {
+		t.Errorf("a key that no longer waits last did not get a free place: %v were woken", woken)
 	}
 }
