@@ -1,14 +1,10 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
-	"net/http"
 	"net/url"
 	"os"
 	"strconv"
@@ -51,8 +47,7 @@ func startBackend(ctx context.Context, simulate bool, w *wire) (backend, error) 
 	return r, nil
 }
 
-// realNacos is Nacos behind a relay that notes when each request arrives. The relay has one connection
-// to Nacos for each of the manager's, so it pools and repeats nothing.
+// realNacos is Nacos behind a relay that notes when each request arrives.
 type realNacos struct {
 	server    *nacosserver.Server
 	port      int
@@ -66,10 +61,6 @@ const (
 	// startTime is about how long the JVM takes.
 	startTime = 15 * time.Second
 )
-
-var operations = map[string]nacos.Operation{
-	http.MethodPost: nacos.OpRegister, http.MethodPut: nacos.OpHeartbeat, http.MethodDelete: nacos.OpDeregister,
-}
 
 func (r *realNacos) name() string { return r.server.Name }
 func (r *realNacos) url() string  { return "http://" + loopback(r.port) + "/nacos" }
@@ -92,7 +83,7 @@ func (r *realNacos) listen() error {
 	if r.port, err = ports.Free(grpcOffset); err != nil || parseErr != nil {
 		return errors.Join(err, parseErr)
 	}
-	for offset, forward := range map[int]func(io.Writer, io.Reader) (int64, error){0: r.noteRequests, grpcOffset: io.Copy} {
+	for _, offset := range []int{0, grpcOffset} {
 		listener, err := net.Listen("tcp", loopback(r.port+offset))
 		if err != nil {
 			return err
@@ -100,41 +91,11 @@ func (r *realNacos) listen() error {
 		r.listeners = append(r.listeners, listener)
 		go func() {
 			for connection, err := listener.Accept(); err == nil; connection, err = listener.Accept() {
-				go relay(connection, loopback(port+offset), forward)
+				go (&relay{manager: connection, wire: r.wire}).run(loopback(port+offset), offset != grpcOffset)
 			}
 		}()
 	}
 	return nil
-}
-
-func relay(manager net.Conn, address string, forward func(io.Writer, io.Reader) (int64, error)) {
-	defer manager.Close()
-	server, err := net.Dial("tcp", address)
-	if err != nil {
-		return
-	}
-	defer server.Close()
-	go func() {
-		_, _ = io.Copy(manager, server) // The manager learns of a failure from the closing.
-		_ = manager.Close()
-	}()
-	_, _ = forward(server, manager)
-}
-
-// noteRequests is [io.Copy] for HTTP. The peers send their parameters as a form.
-func (r *realNacos) noteRequests(server io.Writer, manager io.Reader) (int64, error) {
-	var read bytes.Buffer
-	for requests := bufio.NewReader(io.TeeReader(manager, &read)); ; {
-		request, err := http.ReadRequest(requests)
-		if err != nil {
-			return 0, err
-		}
-		r.wire.record(arrival{at: time.Now(), op: operations[request.Method], ip: request.FormValue("ip")})
-		_ = request.Body.Close()
-		if _, err := read.WriteTo(server); err != nil {
-			return 0, err
-		}
-	}
 }
 
 func (r *realNacos) pid() (int, error) {

@@ -69,10 +69,14 @@ func (b *bench) prepareForPeers(ctx context.Context) error {
 	if !b.hasPeers() {
 		return nil
 	}
-	_, err := envtest.InstallCRDs(b.Config, envtest.CRDInstallOptions{CRDs: []*apiextensionsv1.CustomResourceDefinition{
+	controllerManager, err := exec.LookPath(filepath.Join(b.Env.BinaryAssetsDirectory, "kube-controller-manager"))
+	if err != nil {
+		return fmt.Errorf("the peers need kube-controller-manager beside kube-apiserver, so put it there, or install micromamba: %w", err)
+	}
+	_, err = envtest.InstallCRDs(b.Config, envtest.CRDInstallOptions{CRDs: []*apiextensionsv1.CustomResourceDefinition{
 		peerKind("ServiceDiscovery", "servicediscoveries"), peerKind("DynamicConfiguration", "dynamicconfigurations"),
 	}})
-	_, startErr := b.StartProgram("kube-controller-manager", exec.Command(filepath.Join(b.Env.BinaryAssetsDirectory, "kube-controller-manager"),
+	_, startErr := b.StartProgram("kube-controller-manager", exec.Command(controllerManager,
 		"--kubeconfig", b.Kubeconfig, "--leader-elect=false", "--secure-port", "0", "--controllers", "endpoints-controller"))
 	return errors.Join(err, startErr, rig.Each(ctx, "Services", b.services, 8, func(ctx context.Context, i int) error {
 		name := rig.Service(i).Name
@@ -102,28 +106,29 @@ func peerKind(kind, plural string) *apiextensionsv1.CustomResourceDefinition {
 }
 
 // racePeer takes the figures that the sections race, idle and latency take of the manager.
-func (b *bench) racePeer(ctx context.Context, p peer) error {
+func (b *bench) racePeer(ctx context.Context, p peer) (took burst, err error) {
+	b.wire.reset()
 	if p.manifest != "" {
 		if output, err := b.Kubectl(ctx, p.manifest, "create", "-f", "-"); err != nil {
-			return fmt.Errorf("%w: %s", err, output)
+			return took, fmt.Errorf("%w: %s", err, output)
 		}
 	}
 	program, err := b.StartProgram(p.name, p.command)
 	if err != nil {
-		return err
+		return took, err
 	}
 	defer program.Kill()
 	if err := b.prime(ctx); err != nil {
-		return err
+		return took, err
 	}
-	took, err := b.burst(ctx, false)
+	took, err = b.burst(ctx, false)
 	if err := errors.Join(err, b.Writes.Settle(ctx)); err != nil {
-		return err
+		return took, err
 	}
-	resident, err := mostResident(ctx, program.Usage, b.window/2)
+	resident, err := mostResident(ctx, program.Usage, b.window)
 	f, flipErr := b.flip(ctx)
 	if err := errors.Join(err, flipErr); err != nil {
-		return err
+		return took, err
 	}
 	b.report.Add(
 		rig.Plain(p.name+": burst, until all are listed", took.listed.Seconds(), "s"),
@@ -132,5 +137,5 @@ func (b *bench) racePeer(ctx context.Context, p peer) error {
 		rig.Plain(p.name+": ready write to registration, p99", percentile(f.ready.toNacos, 99), "ms"),
 		rig.Plain(p.name+": Kubernetes writes for one readiness change", f.writes, ""),
 	)
-	return b.turnAll(ctx, b.members, false, false)
+	return took, b.turnAll(ctx, b.members, false, false)
 }

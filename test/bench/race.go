@@ -6,6 +6,7 @@ import (
 	"log"
 	"os"
 	"os/exec"
+	"slices"
 	"time"
 
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
@@ -35,8 +36,15 @@ func (b *bench) race(ctx context.Context) error {
 	if err := errors.Join(warmErr, bareErr, gatingErr); err != nil {
 		return err
 	}
+	var rivals []time.Duration
 	for _, peer := range b.peers() {
-		b.attempt(ctx, section{peer.name, func(b *bench, ctx context.Context) error { return b.racePeer(ctx, peer) }})
+		b.attempt(ctx, section{peer.name, func(b *bench, ctx context.Context) error {
+			took, err := b.racePeer(ctx, peer)
+			if err == nil {
+				rivals = append(rivals, took.listed)
+			}
+			return err
+		}})
 	}
 
 	b.wire.reset()
@@ -62,6 +70,9 @@ func (b *bench) race(ctx context.Context) error {
 		rig.Plain("Burst, until every gate is open", ours.gated.Seconds(), "s").Within(1.5, gating.gated.Seconds()),
 		rig.Plain("Kubernetes writes for a pod in the burst", float64(len(writes))/float64(b.pods), ""),
 	)
+	if len(rivals) > 0 {
+		b.report.Add(rig.Plain("Burst, until all are listed, against the fastest peer", ours.listed.Seconds(), "s").Within(1, slices.Min(rivals).Seconds()))
+	}
 	return nil
 }
 
@@ -70,6 +81,7 @@ func (b *bench) raceWatcher(ctx context.Context, name string, gates bool) (burst
 	if err != nil {
 		return burst{}, err
 	}
+	b.wire.reset()
 	cmd := exec.Command(self, b.CountedKubeconfig(), b.nacos.url())
 	if cmd.Env = append(os.Environ(), roleVariable+"="+watcherRole); gates {
 		cmd.Args = append(cmd.Args, patchGates)
@@ -116,6 +128,9 @@ func (b *bench) timeAll(ctx context.Context, pods []*rig.Pod, ready, gates bool)
 		return took, err
 	}
 	_, last, err := b.wire.awaitAll(ctx, pods, map[bool]nacos.Operation{true: nacos.OpRegister, false: nacos.OpDeregister}[ready], began)
+	if ready && err == nil {
+		last, err = b.wire.awaitAnswers(ctx)
+	}
 	took.listed = last.Sub(began)
 	for i := 0; gates && i < len(pods) && err == nil; i++ {
 		err = b.fleet.AwaitGate(ctx, pods[i], ready)

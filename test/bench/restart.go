@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/internal/testenv"
@@ -33,7 +34,7 @@ func (b *bench) restart(ctx context.Context) error {
 	if err := errors.Join(b.Client.Create(ctx, server), b.Client.Create(ctx, policy)); err != nil {
 		return err
 	}
-	quiet, err := b.gateElsewhere(ctx)
+	quiet, err := b.gatesElsewhere(ctx, func(samples int) bool { return samples < 20 })
 	if err != nil {
 		return err
 	}
@@ -48,36 +49,49 @@ func (b *bench) restart(ctx context.Context) error {
 	writes = slices.DeleteFunc(writes, func(write rig.Write) bool { return strings.Contains(write.Object.Name, elsewhere) })
 	b.report.Add(
 		rig.Plain("Status writes for a pod in an outage of 60 s", countWrites(writes, "instanceregistrations")/float64(b.pods), "").AtMost(2),
-		rig.Plain("Events for a policy in that outage", countWrites(writes, "events")/float64(b.services), ""),
+		rig.Plain("Events for a policy in that outage", countWrites(writes, "events")/float64(b.services), "").AtMost(3),
 	)
 	return nil
 }
 
-// samplesElsewhere is how many pods are started on the healthy server, one after another.
-const samplesElsewhere = 5
-
-// gateElsewhere returns the median time from the creation of a ready pod to its open gate, in milliseconds.
-func (b *bench) gateElsewhere(ctx context.Context) (float64, error) {
-	var samples []time.Duration
-	for range samplesElsewhere {
+// gatesElsewhere starts ready pods on the healthy server, one after another, and times each from its creation to its open gate.
+func (b *bench) gatesElsewhere(ctx context.Context, more func(samples int) bool) (samples []time.Duration, err error) {
+	for len(samples) == 0 || more(len(samples)) {
 		began, pod := time.Now(), b.fleet.NewPod(0)
 		pod.Labels["app"] = elsewhere
 		if err := b.fleet.Start(ctx, pod); err != nil {
-			return 0, err
+			return nil, err
 		}
 		samples = append(samples, b.fleet.Seen(pod).GateAt.Sub(began))
 	}
-	return percentile(samples, 50), nil
+	return samples, nil
+}
+
+// awaitCounts waits until the fleet's policies count so many registered pods, which ends the writes of a recovery.
+func (b *bench) awaitCounts(ctx context.Context, want int) error {
+	for counted := 0; counted < want; {
+		var policies v1alpha1.RegistrationPolicyList
+		if err := errors.Join(rig.Sleep(ctx, 2*time.Second), b.Client.List(ctx, &policies, client.InNamespace(rig.Namespace))); err != nil {
+			return err
+		}
+		counted = 0
+		for _, policy := range policies.Items {
+			if policy.Name != elsewhere {
+				counted += int(policy.Status.Registered)
+			}
+		}
+	}
+	return nil
 }
 
 // recovery follows the fleet through an outage. In a large fleet, some pods turn unready while over half of the
 // registrations are still queued, and their deregistrations must overtake.
-func (b *bench) recovery(ctx context.Context, outage time.Duration, quietGate float64) error {
+func (b *bench) recovery(ctx context.Context, outage time.Duration, quietGates []time.Duration) error {
 	fastest, err := b.registerBarely(ctx)
 	if err != nil {
 		return err
 	}
-	moves, stopped, before := b.fleet.GateMoves()+samplesElsewhere, time.Now(), b.wire.counts()
+	moves, stopped, before := b.fleet.GateMoves(), time.Now(), b.wire.counts()
 	answered, err := b.nacos.restart(ctx, outage)
 	if err != nil {
 		return err
@@ -93,12 +107,14 @@ func (b *bench) recovery(ctx context.Context, outage time.Duration, quietGate fl
 		return err
 	}
 	var (
-		aside    errgroup.Group
-		busyGate float64
-		leavers  []*rig.Pod
+		aside     errgroup.Group
+		busyGates []time.Duration
+		leavers   []*rig.Pod
 	)
+	recovering, recovered := context.WithTimeout(ctx, 5*time.Minute)
+	defer recovered()
 	aside.Go(func() (err error) {
-		busyGate, err = b.gateElsewhere(ctx)
+		busyGates, err = b.gatesElsewhere(ctx, func(int) bool { return recovering.Err() == nil })
 		return err
 	})
 	if b.pods > maxPodsOnRealNacos {
@@ -106,8 +122,10 @@ func (b *bench) recovery(ctx context.Context, outage time.Duration, quietGate fl
 	}
 	stayers := slices.DeleteFunc(slices.Clone(b.members), func(pod *rig.Pod) bool { return slices.Contains(leavers, pod) })
 	first, last, awaitErr := b.wire.awaitAll(ctx, stayers, nacos.OpRegister, stopped)
-	recovered, metricsErr := b.leader.Metrics(ctx)
-	if err := errors.Join(err, awaitErr, metricsErr, aside.Wait(), rig.Sleep(ctx, 3*beatInterval)); err != nil {
+	listed, metricsErr := b.leader.Metrics(ctx)
+	countErr := b.awaitCounts(recovering, len(stayers))
+	recovered()
+	if err := errors.Join(err, awaitErr, metricsErr, countErr, aside.Wait(), rig.Sleep(ctx, 3*beatInterval)); err != nil {
 		return err
 	}
 	later, err := b.leader.Metrics(ctx)
@@ -131,11 +149,12 @@ func (b *bench) recovery(ctx context.Context, outage time.Duration, quietGate fl
 	b.report.Add(
 		rig.Plain("Nacos answers again to the first registration", first.Sub(answered).Seconds(), "s").AtMost(1),
 		whole,
-		rig.Plain("A new pod's gate on another server meanwhile, median of 5", busyGate, "ms").Within(1.5, quietGate),
-		rig.Plain("Gates moved by the restart", float64(b.fleet.GateMoves()-moves), "").AtMost(0),
+		rig.Plain("A new pod's gate on another server meanwhile, median", percentile(busyGates, 50), "ms").Within(1.5, percentile(quietGates, 50)),
+		rig.Plain("A new pod's gate on another server meanwhile, p90", percentile(busyGates, 90), "ms").Within(1.5, percentile(quietGates, 90)),
+		rig.Plain("Gates moved by the restart", float64(b.fleet.GateMoves()-moves-len(busyGates)), "").AtMost(0),
 		rig.Plain("Registrations in the busiest second", b.wire.busiestSecond(nacos.OpRegister, answered), ""),
 		b.evenness("after that mass start", answered),
-		rig.Plain("Leases that died in it or after it", max(later.Deaths()-recovered.Deaths(), float64(repeats)), "").AtMost(0),
+		rig.Plain("Leases that died in it or after it", max(later.Deaths()-listed.Deaths(), float64(repeats)), "").AtMost(0),
 		b.peakFigure("peak with the restart", usage.PeakResident),
 	)
 	return nil
@@ -147,14 +166,14 @@ func (b *bench) registerBarely(ctx context.Context) (time.Duration, error) {
 	if b.pods <= maxPodsOnRealNacos {
 		return 0, nil
 	}
-	client, err := nacos.NewClient(nacos.Config{URL: b.nacos.url(), API: nacos.APIV1})
+	bare, err := nacos.NewClient(nacos.Config{URL: b.nacos.url(), API: nacos.APIV1})
 	if err != nil {
 		return 0, err
 	}
-	defer client.Close()
+	defer bare.Close()
 	began := time.Now()
 	err = rig.Each(ctx, "bare registrations", b.pods, 4*simulatorThreads, func(ctx context.Context, i int) error {
-		lease, err := registerOnce(ctx, client, "floor", netip.AddrPortFrom(netip.MustParseAddr(floorIP), uint16(1+i%60_000)))
+		lease, err := registerOnce(ctx, bare, "floor", netip.AddrPortFrom(netip.MustParseAddr(floorIP), uint16(1+i%60_000)))
 		if err != nil {
 			return err
 		}

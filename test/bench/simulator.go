@@ -40,6 +40,9 @@ func startSimulator(w *wire) (*simulator, error) {
 			if fields := strings.Fields(c.output.Text()); len(fields) == 3 {
 				nanoseconds, _ := strconv.ParseInt(fields[0], 10, 64) // We printed it.
 				w.record(arrival{at: time.Unix(0, nanoseconds), op: nacos.Operation(fields[1]), ip: fields[2]})
+				if nacos.Operation(fields[1]) == nacos.OpRegister {
+					w.answer(time.Unix(0, nanoseconds).Add(registrationTime))
+				}
 			}
 		}
 	}()

@@ -45,6 +45,9 @@ type wire struct {
 	// perSecond counts each operation by the second of the clock.
 	perSecond map[nacos.Operation]map[int64]int
 	silence   time.Duration
+	// answers counts the replies to registrations, of which the last came at answered.
+	answers  int
+	answered time.Time
 }
 
 func newWire() *wire {
@@ -56,7 +59,7 @@ func newWire() *wire {
 func (w *wire) reset() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.tally, w.silence, w.instances = tally{}, 0, map[string]instance{}
+	w.tally, w.silence, w.answers, w.instances = tally{}, 0, 0, map[string]instance{}
 	w.perSecond = map[nacos.Operation]map[int64]int{nacos.OpRegister: {}, nacos.OpHeartbeat: {}, nacos.OpDeregister: {}, nacos.OpMark: {}}
 }
 
@@ -89,6 +92,26 @@ func (w *wire) record(a arrival) {
 	i.heard = a.at
 	w.instances[a.ip] = i
 	w.perSecond[a.op][a.at.Unix()]++
+}
+
+func (w *wire) answer(at time.Time) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.answers, w.answered = w.answers+1, at
+}
+
+// awaitAnswers returns when Nacos had answered every registration so far. A racer that sends them all at once
+// only moves its queue into Nacos.
+func (w *wire) awaitAnswers(ctx context.Context) (at time.Time, err error) {
+	err = testenv.Await(ctx, func() error {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if at = w.answered; w.answers < w.tally.registrations {
+			return fmt.Errorf("only %d of %d registrations were answered", w.answers, w.tally.registrations)
+		}
+		return nil
+	})
+	return at, err
 }
 
 func (w *wire) counts() tally {
