@@ -3,10 +3,12 @@ package controllers
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"nacos-registrar.dev/nacos-registrar/api/v1alpha1"
 	"nacos-registrar.dev/nacos-registrar/internal/testenv"
@@ -14,8 +16,8 @@ import (
 	"nacos-registrar.dev/nacos-registrar/pkg/nacos/nacostest"
 )
 
-// perStep pods in each of a second's four steps are a burst.
-const perStep = 25
+// After the first pods, which pass for a rollout, perStep pods in each of a second's four steps are just a burst.
+const firstPods, perStep = 50, 15
 
 // flood adds ready pods to a service of its own in the namespace shop.
 type flood struct {
@@ -29,8 +31,7 @@ func (s *story) newFlood() *flood {
 }
 
 func (f *flood) step() {
-	for range perStep {
-		i := len(f.pods)
+	for i, end := len(f.pods), max(len(f.pods), firstPods)+perStep; i < end; i++ {
 		f.pods = append(f.pods, f.addPod("shop", fmt.Sprint("pod-", i), fmt.Sprintf("127.1.%d.%d", i>>8, i&255), injected, labelled("flood")))
 	}
 }
@@ -42,18 +43,17 @@ func selecting(part string) func(*v1alpha1.RegistrationPolicy) {
 func labelled(part string) func(*corev1.Pod) { return func(p *corev1.Pod) { p.Labels["part"] = part } }
 
 func TestABurstIsRegisteredBeforeItIsStored(t *testing.T) {
-	// The pods before this one were through before the burst could be told from a rollout.
-	const held = 4 * perStep
+	const held = firstPods + perStep
 	for name, test := range map[string]struct{ lasts, firstGate time.Duration }{
 		"until it ends":    {lasts: 3 * time.Second, firstGate: 3 * time.Second},
-		"but not for ever": {lasts: 13 * time.Second, firstGate: 11 * time.Second},
+		"but not for ever": {lasts: 11 * time.Second, firstGate: 10 * time.Second},
 	} {
 		tell(t, name, func(s *story) {
 			s.addPolicy("quiet", "quiet")
 			var neighbour *corev1.Pod
 			burst, began := s.newFlood(), time.Now()
 			s.run(test.lasts, func() {
-				if burst.step(); len(burst.pods) == 6*perStep {
+				if burst.step(); len(burst.pods) == held+4*perStep {
 					neighbour = s.addPod("quiet", "quiet", firstIP)
 				}
 				if len(burst.pods) > held && s.gateOpen(burst.pods[held]) && time.Since(began) < test.firstGate {
@@ -81,9 +81,7 @@ func TestABurstIsNoReasonToOpenAGateUnchecked(t *testing.T) {
 		s.pass(750 * time.Millisecond)
 		heal := s.nacos.Inject(nacostest.On(nacos.OpList), nacostest.Fail(http.StatusServiceUnavailable))
 		s.pass(500 * time.Millisecond)
-		for range 3 {
-			burst.step()
-		}
+		burst.step()
 		s.drain()
 		heal()
 		if s.run(7*time.Second, burst.step); s.gateOpen(pod) {
@@ -105,6 +103,25 @@ func TestAPodThatReturnsDoesNotWaitForABurst(t *testing.T) {
 		s.setReady(pod, true)
 		if s.run(time.Second, burst.step); !s.gateOpen(pod) {
 			s.t.Error("the gate is closed a second after the pod is ready")
+		}
+	})
+}
+
+func TestAStatusThatNothingWaitsForFollowsTheBurst(t *testing.T) {
+	tell(t, "that a pod keeps serving without its lease", func(s *story) {
+		burst := s.newFlood()
+		s.addPolicy("shop", modelService.Name, selecting("one"), keepingServing)
+		s.addPod("shop", "kept", firstIP, injected, labelled("one"))
+		stored := func() bool {
+			return slices.ContainsFunc(s.api.all("InstanceRegistration"), func(o client.Object) bool { return o.(*v1alpha1.InstanceRegistration).Status.Kept })
+		}
+		s.pass(10 * time.Second)
+		s.nacos.Inject(func(r nacostest.Request) bool { return r.IP == firstIP }, nacostest.Fail(http.StatusServiceUnavailable))
+		if s.run(6*time.Second, burst.step); stored() {
+			s.t.Error("the status was written in the burst")
+		}
+		if s.pass(burstRecheck + time.Second); !stored() {
+			s.t.Error("the status was not written after the burst")
 		}
 	})
 }

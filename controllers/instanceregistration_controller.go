@@ -10,7 +10,6 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
@@ -72,6 +71,9 @@ func (r *InstanceRegistrationReconciler) gather(ctx context.Context, req ctrl.Re
 	return object, plan, entry, err
 }
 
+// burstRecheck is long, because a whole fleet's writes can be waiting for the end of a burst.
+const burstRecheck = 5 * time.Second
+
 // writeStatus starts the write that is due, once it has a place in the budget.
 func (r *InstanceRegistrationReconciler) writeStatus(ctx context.Context, req ctrl.Request, object *v1alpha1.InstanceRegistration,
 	plan lifecycle.Plan, outcome lease.State,
@@ -85,6 +87,9 @@ func (r *InstanceRegistrationReconciler) writeStatus(ctx context.Context, req ct
 		return kube.AwaitCache()
 	case write == nil:
 		r.statusWrites.Drop(req)
+	case line.Last && r.keeper.InBurst(req.Namespace, outcome.Entry):
+		r.statusWrites.Drop(req)
+		wait = burstRecheck
 	case r.statusWrites.Take(req, line): // Or else it wakes us in our turn.
 		r.writes.send(ctx, req, outcome, func() (ctrl.Result, error) {
 			defer r.statusWrites.Drop(req)
@@ -109,7 +114,7 @@ func (r *InstanceRegistrationReconciler) SetupWithManager(mgr ctrl.Manager) erro
 
 // podChanged goes ahead of any backlog, since callers lose requests until a stopped pod is deregistered.
 func (r *InstanceRegistrationReconciler) podChanged(before, after *pods.Pod) {
-	r.registrations.addWith(priorityqueue.AddOpts{Priority: new(1)}, requestsFor(r.registrationsOf(either(before, after).Key()))...)
+	r.registrations.addWith(urgently, requestsFor(r.registrationsOf(either(before, after).Key()))...)
 }
 
 func (r *InstanceRegistrationReconciler) onServer(_ context.Context, server client.Object) []ctrl.Request {

@@ -26,6 +26,9 @@ type trigger[Key comparable] struct {
 	queue atomic.Pointer[priorityqueue.PriorityQueue[Key]]
 }
 
+// urgently goes ahead of any backlog.
+var urgently = priorityqueue.AddOpts{Priority: new(1)}
+
 // Start implements source.TypedSource.
 func (t *trigger[Key]) Start(_ context.Context, queue workqueue.TypedRateLimitingInterface[Key]) error {
 	t.queue.Store(new(queue.(priorityqueue.PriorityQueue[Key])))

@@ -90,6 +90,12 @@ func (c *controller) takeOver(ctx, term context.Context) error {
 	c.statusWrites.Reset()
 	c.supervisor.Reset()
 	c.term.Store(&term)
+	for i := range plans {
+		// Callers lose requests until a pod that stopped between two terms is deregistered.
+		if plans[i].Goal != lifecycle.List && plans[i].Claim != nil {
+			c.registrations.addWith(urgently, requestsFor(registrations.Items[i:i+1])...)
+		}
+	}
 	c.enqueueEverything()
 	// This comes last, because a review drops the services that the last leader had yet to put in the ledger.
 	for _, suspect := range suspects {

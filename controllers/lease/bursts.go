@@ -57,3 +57,10 @@ func (k *Keeper) listFrom(r *record) time.Time {
 	}
 	return r.leasedAt.Add(min(max(k.bursts[r.burstKey()].until.Sub(r.leasedAt), 0), burstPatience))
 }
+
+// InBurst reports whether a burst is being registered for a namespace at the entry's server.
+func (k *Keeper) InBurst(namespace string, entry *Entry) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return entry != nil && time.Now().Before(k.bursts[burstKey{namespace, entry.Service.Server}].until)
+}
