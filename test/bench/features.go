@@ -62,7 +62,7 @@ func (o options) features(ctx context.Context, report *rig.Report) error {
 				rig.Plain(feature.name+": CPU when idle", 1000*calm.CPU.Seconds()/(b.window/2).Seconds(), "millicores"))
 			return errors.Join(err, heapErr)
 		}
-		if err := each.withFleet(ctx, report, rig.Layout{Edit: feature.edit}, func(b *bench, ctx context.Context) {
+		if err := each.withFleet(ctx, report, rig.Layout{Edit: &feature.edit}, func(b *bench, ctx context.Context) {
 			b.attempt(ctx, section{feature.name, measure})
 		}); err != nil {
 			return err

@@ -41,7 +41,7 @@ func (b *bench) webhook(ctx context.Context) error {
 		return err
 	}
 	defer func() { _ = b.Client.DeleteAllOf(ctx, &v1alpha1.RegistrationPolicy{}, client.InNamespace(namespace)) }() // Any that stay only add load.
-	replica, err := b.StartReplica(ctx, "--webhook-bind-address", address, "--webhook-cert-dir", b.results)
+	replica, err := b.StartReplicaWith(ctx, "--webhook-bind-address", address, "--webhook-cert-dir", b.results)
 	if err != nil {
 		return err
 	}

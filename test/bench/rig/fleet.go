@@ -32,8 +32,8 @@ type Layout struct {
 	OnLeaseLoss    v1alpha1.LeaseLossAction
 	// ForEndpoints makes pods that an Endpoints object can hold: Ready, and in [EndpointsRange].
 	ForEndpoints bool
-	// Edit, if set, changes the NacosServer, each policy and each pod before it is created.
-	Edit func(client.Object)
+	// Edit, if set, changes the NacosServer, each policy and each pod before it is created. The pointer keeps Layout comparable.
+	Edit *func(client.Object)
 }
 
 // EndpointsRange is reserved for benchmarks. Kubernetes allows no loopback address in Endpoints.
@@ -110,7 +110,7 @@ func (f *Fleet) Create(ctx context.Context, pod *Pod) error { return f.create(ct
 
 func (f *Fleet) create(ctx context.Context, object client.Object) error {
 	if f.Edit != nil {
-		f.Edit(object)
+		(*f.Edit)(object)
 	}
 	return f.client.Create(ctx, object)
 }

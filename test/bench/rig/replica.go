@@ -26,7 +26,10 @@ type Replica struct {
 }
 
 // StartReplica starts a manager, and returns once its caches are complete.
-func (r *Rig) StartReplica(ctx context.Context, flags ...string) (*Replica, error) {
+func (r *Rig) StartReplica(ctx context.Context) (*Replica, error) { return r.StartReplicaWith(ctx) }
+
+// StartReplicaWith is [Rig.StartReplica] with further flags.
+func (r *Rig) StartReplicaWith(ctx context.Context, flags ...string) (*Replica, error) {
 	pprof, err := testenv.FreeAddress()
 	if err != nil {
 		return nil, err
