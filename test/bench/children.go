@@ -22,6 +22,16 @@ const (
 	floorIP = "127.0.0.2"
 )
 
+func inRole(role string, args ...string) (*exec.Cmd, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(self, args...)
+	cmd.Env = append(os.Environ(), roleVariable+"="+role)
+	return cmd, nil
+}
+
 // child ends when its standard input does.
 type child struct {
 	cmd    *exec.Cmd
@@ -30,12 +40,12 @@ type child struct {
 }
 
 func startChild(role string, args ...string) (*child, error) {
-	self, err := os.Executable()
+	cmd, err := inRole(role, args...)
 	if err != nil {
 		return nil, err
 	}
-	c := &child{cmd: exec.Command(self, args...)}
-	c.cmd.Env, c.cmd.Stderr = append(os.Environ(), roleVariable+"="+role), os.Stderr
+	cmd.Stderr = os.Stderr
+	c := &child{cmd: cmd}
 	if c.input, err = c.cmd.StdinPipe(); err != nil {
 		return nil, err
 	}

@@ -32,6 +32,17 @@ func (b *bench) over(do func() error) (reading, error) {
 	return after, errors.Join(beforeErr, err, afterErr)
 }
 
+// atRest is over for a while in which the benchmark does nothing. Resident memory is the highest of that while.
+func (b *bench) atRest(ctx context.Context, d time.Duration) (reading, error) {
+	var most float64
+	calm, err := b.over(func() (err error) {
+		most, err = mostResident(ctx, b.leader.Usage, d)
+		return err
+	})
+	calm.Resident = most
+	return calm, err
+}
+
 func microseconds(d time.Duration, per int) float64 { return d.Seconds() * 1e6 / float64(per) }
 
 // step is the cost of a tenth of the fleet.
@@ -135,20 +146,16 @@ func (b *bench) idle(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var resident float64
 	nacosBefore, beforeErr := rig.UsageOf(nacosPID)
-	calm, err := b.over(func() (err error) {
-		resident, err = mostResident(ctx, b.leader.Usage, b.window)
-		return err
-	})
+	calm, err := b.atRest(ctx, b.window)
 	nacosAfter, afterErr := rig.UsageOf(nacosPID)
 	if err := errors.Join(beforeErr, err, afterErr); err != nil {
 		return err
 	}
 	b.report.Add(
-		memoryFigure(b.pods, resident),
+		memoryFigure(b.pods, calm.Resident),
 		rig.Plain("  of which the mapped program", calm.Mapped/rig.MiB, "MiB"),
-		b.peakFigure("peak while they started", max(calm.PeakResident, resident)),
+		b.peakFigure("peak while they started", max(calm.PeakResident, calm.Resident)),
 		rig.Plain("CPU when idle", 1000*calm.CPU.Seconds()/b.window.Seconds(), "millicores"),
 	)
 	if !b.simulate {

@@ -44,13 +44,9 @@ func (o options) features(ctx context.Context, report *rig.Report) error {
 			if err := feature.measure(b, ctx, feature.name); err != nil {
 				return err
 			}
-			var resident float64
 			b.profileAside(ctx, "idle")
-			calm, err := b.over(func() (err error) {
-				resident, err = mostResident(ctx, b.leader.Usage, b.window/2)
-				return err
-			})
-			memory := rig.Plain(feature.name+": resident memory", resident/rig.MiB, "MiB")
+			calm, err := b.atRest(ctx, b.window/2)
+			memory := rig.Plain(feature.name+": resident memory", calm.Resident/rig.MiB, "MiB")
 			if underReplace == 0 {
 				underReplace = memory.Value
 			} else {

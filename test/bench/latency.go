@@ -47,14 +47,18 @@ func (b *bench) sample(n int) []*rig.Pod {
 // change is the way of one readiness write: when it was sent, seen by the bare watcher, and felt by Nacos.
 type change struct{ sent, seen, arrived time.Time }
 
+// requestFor returns what Nacos gets when a pod turns ready, or unready.
+func requestFor(ready bool) nacos.Operation {
+	if ready {
+		return nacos.OpRegister
+	}
+	return nacos.OpDeregister
+}
+
 // follow waits for a write that was sent to reach both the watcher and Nacos.
 func (b *bench) follow(ctx context.Context, pod *rig.Pod, ready bool, sent time.Time) (c change, err error) {
-	op := nacos.OpDeregister
-	if ready {
-		op = nacos.OpRegister
-	}
 	c.sent = sent
-	if c.arrived, err = b.wire.await(ctx, pod, op, sent); err != nil {
+	if c.arrived, err = b.wire.await(ctx, pod, requestFor(ready), sent); err != nil {
 		return c, err
 	}
 	err = testenv.Await(ctx, func() error {

@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"log"
-	"os"
-	"os/exec"
 	"slices"
 	"time"
 
-	"nacos-registrar.dev/nacos-registrar/pkg/nacos"
 	"nacos-registrar.dev/nacos-registrar/test/bench/rig"
 )
 
@@ -77,15 +74,14 @@ func (b *bench) race(ctx context.Context) error {
 }
 
 func (b *bench) raceWatcher(ctx context.Context, name string, gates bool) (burst, error) {
-	self, err := os.Executable()
+	cmd, err := inRole(watcherRole, b.CountedKubeconfig(), b.nacos.url())
 	if err != nil {
 		return burst{}, err
 	}
-	b.wire.reset()
-	cmd := exec.Command(self, b.CountedKubeconfig(), b.nacos.url())
-	if cmd.Env = append(os.Environ(), roleVariable+"="+watcherRole); gates {
+	if gates {
 		cmd.Args = append(cmd.Args, patchGates)
 	}
+	b.wire.reset()
 	watcher, err := b.StartProgram(name, cmd)
 	if err != nil {
 		return burst{}, err
@@ -127,7 +123,7 @@ func (b *bench) timeAll(ctx context.Context, pods []*rig.Pod, ready, gates bool)
 	if err := rig.Each(ctx, "pods reported", len(pods), rig.Workers, func(ctx context.Context, i int) error { return b.fleet.Report(ctx, pods[i], ready) }); err != nil {
 		return took, err
 	}
-	_, last, err := b.wire.awaitAll(ctx, pods, map[bool]nacos.Operation{true: nacos.OpRegister, false: nacos.OpDeregister}[ready], began)
+	_, last, err := b.wire.awaitAll(ctx, pods, requestFor(ready), began)
 	if ready && err == nil {
 		last, err = b.wire.awaitAnswers(ctx)
 	}
