@@ -21,15 +21,19 @@ type window struct {
 	heard, shrunk time.Time
 }
 
-func (w *window) places() int {
+func (w *window) forgetIfStale() {
 	if time.Since(w.heard) > windowMemory {
 		*w = window{size: leastWindow}
 	}
+}
+
+func (w *window) places() int {
+	w.forgetIfStale()
 	return int(w.size)
 }
 
 func (w *window) adapt(began time.Time, accepted bool, limit int) {
-	w.places()
+	w.forgetIfStale()
 	w.heard = time.Now()
 	took := w.heard.Sub(began)
 	// A refusal is often quicker than any real work.
