@@ -32,7 +32,7 @@ func (b *bench) over(do func() error) (reading, error) {
 	return after, errors.Join(beforeErr, err, afterErr)
 }
 
-// atRest is over for a while in which the benchmark does nothing. Resident memory is the highest of that while.
+// atRest returns what the leader used while the benchmark did nothing for d, with its highest resident memory in that time.
 func (b *bench) atRest(ctx context.Context, d time.Duration) (reading, error) {
 	var most float64
 	calm, err := b.over(func() (err error) {
