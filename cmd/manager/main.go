@@ -82,7 +82,7 @@ func run(args []string) error {
 		return nil
 	}
 
-	log := zap.New(zap.UseFlagOptions(&logging))
+	log := newLogger(&logging)
 	ctrl.SetLogger(log)
 	klog.SetLogger(log)
 	cluster, err := config.GetConfig()
