@@ -107,7 +107,7 @@ func (b *bench) measureStep(ctx context.Context, n int, name string) (step, erro
 	if err != nil {
 		return step{}, err
 	}
-	calm, err := b.over(func() error { return rig.Sleep(ctx, b.window/2) })
+	calm, err := b.atRest(ctx, b.window/2)
 	if err != nil {
 		return step{}, err
 	}
