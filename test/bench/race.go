@@ -98,14 +98,21 @@ func (b *bench) raceWatcher(ctx context.Context, name string, gates bool) (burst
 	return took, b.turnAll(ctx, b.members, false, gates)
 }
 
-// prime shows that a racer is running, and lets it get to know each service.
+// prime shows that a racer is running, and lets it get to know each service. It has pods of its own,
+// so that those of the burst are all new to the racer.
 func (b *bench) prime(ctx context.Context) error {
-	pods := b.sample(b.services)
-	if err := b.turnAll(ctx, pods, true, false); err != nil {
+	pods := make([]*rig.Pod, b.services)
+	each := func(do func(context.Context, *rig.Pod) error) error {
+		return rig.Each(ctx, "first pods", len(pods), rig.Workers, func(ctx context.Context, i int) error { return do(ctx, pods[i]) })
+	}
+	for i := range pods {
+		pods[i] = b.fleet.NewPod(i * b.pods / b.services)
+	}
+	if err := errors.Join(each(b.fleet.Create), b.turnAll(ctx, pods, true, false)); err != nil {
 		return err
 	}
 	// A racer that reads before it writes would not see a registration that is still on its way to the lists.
-	return errors.Join(rig.Sleep(ctx, time.Second), b.turnAll(ctx, pods, false, false), rig.Sleep(ctx, time.Second))
+	return errors.Join(rig.Sleep(ctx, time.Second), b.turnAll(ctx, pods, false, false), each(b.fleet.Remove), rig.Sleep(ctx, time.Second))
 }
 
 // turnAll reports many pods at once, and waits for Nacos, and perhaps their gates, to follow.

@@ -41,14 +41,14 @@ func watchBarely(ctx context.Context, args []string) error {
 	if w.nacos, err = nacos.NewClient(nacos.Config{URL: args[1], API: nacos.APIV1}); err != nil {
 		return err
 	}
-	readiness := map[string]chan bool{}
+	changes := map[string]chan *pods.Pod{}
 	see := func(object any) {
 		pod := pods.Reduce(object.(*corev1.Pod))
-		if readiness[pod.Name] == nil {
-			readiness[pod.Name] = make(chan bool, 8)
-			go w.follow(ctx, pod, readiness[pod.Name])
+		if changes[pod.Name] == nil {
+			changes[pod.Name] = make(chan *pods.Pod, 8)
+			go w.follow(ctx, changes[pod.Name])
 		}
-		readiness[pod.Name] <- pod.ContainersReady
+		changes[pod.Name] <- pod
 	}
 	_, informer := cache.NewInformerWithOptions(cache.InformerOptions{
 		ListerWatcher: cache.NewListWatchFromClient(w.core.RESTClient(), "pods", rig.Namespace, fields.Everything()), ObjectType: &corev1.Pod{},
@@ -65,15 +65,15 @@ type bareWatcher struct {
 }
 
 // follow removes the gate's condition with the instance, which leaves the pod as new for the next racer.
-func (w bareWatcher) follow(ctx context.Context, pod *pods.Pod, readiness <-chan bool) {
+func (w bareWatcher) follow(ctx context.Context, changes <-chan *pods.Pod) {
 	var lease registrar.InstanceLease
-	for ready := range readiness {
+	for pod := range changes {
 		var err error
 		gate := `"status":"True"`
 		switch {
-		case ready == (lease != nil):
+		case pod.ContainersReady == (lease != nil):
 			continue
-		case ready:
+		case pod.ContainersReady:
 			lease, err = registerOnce(ctx, w.nacos, pod.LabelSet.Get("app"), netip.AddrPortFrom(pod.IPv4, testenv.Port))
 		default:
 			err, lease, gate = lease.Close(ctx), nil, `"$patch":"delete"`
