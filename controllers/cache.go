@@ -63,6 +63,11 @@ func trimRegistration(object *v1alpha1.InstanceRegistration) {
 	if status.Pod.UID == spec.Pod.UID {
 		status.Pod.UID = spec.Pod.UID // Equal strings become one.
 	}
+	for i := range object.OwnerReferences {
+		if owner := &object.OwnerReferences[i]; owner.UID == spec.Pod.UID && owner.Name == spec.Pod.Name {
+			owner.UID, owner.Name = spec.Pod.UID, spec.Pod.Name
+		}
+	}
 	for i := range object.Finalizers {
 		intern(&object.Finalizers[i])
 	}
