@@ -35,8 +35,9 @@ type Holding struct {
 func (k *Keeper) Holdings(service server.Service) []Holding {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	var holdings []Holding
-	for _, s := range k.slots[nameOf(service.Service)] {
+	slots := k.slots[nameOf(service.Service)]
+	holdings := make([]Holding, 0, len(slots))
+	for _, s := range slots {
 		for _, r := range s.holders {
 			if r.live() && r.held.Service.Service == service.Service && k.Servers.Same(r.held.Service.Server, service.Server) {
 				holdings = append(holdings, Holding{

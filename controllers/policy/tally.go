@@ -3,6 +3,7 @@ package policy
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -54,16 +55,15 @@ func (t *tally) expose(pod string, cause lifecycle.Cause) {
 func (w *StatusWriter) count(ctx context.Context, policy *v1alpha1.RegistrationPolicy) (*tally, error) {
 	members, rejections, invalid := w.Index.members(client.ObjectKeyFromObject(policy))
 	t := &tally{invalid: invalid, exposed: map[string]*trouble{}}
+	var made v1alpha1.InstanceRegistration
 	for _, pod := range members {
-		registrations, err := kube.RegistrationsOf(ctx, w.Client, pod.Key())
-		if err != nil {
+		// Two lists for each pod would make a third of all garbage while a large service changes.
+		err := w.Client.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: Name(policy.Name, pod)}, &made)
+		if err == nil && made.Policy() == policy.Name && made.Spec.Pod.UID == pod.UID {
+			t.addPod(policy, pod, &made, nil)
+		} else if err := w.countByLists(ctx, t, policy, pod); err != nil {
 			return nil, err
 		}
-		supervised, err := kube.SupervisedOf(ctx, w.Client, pod.Key())
-		if err != nil {
-			return nil, err
-		}
-		t.addPod(policy, pod, RegistrationFor(policy, pod, registrations), lifecycle.SupervisedBy(policy, pod, supervised))
 		if why := rejections[pod.Name]; why != "" {
 			t.rejected.add(pod.Name, why)
 		}
@@ -74,6 +74,14 @@ func (w *StatusWriter) count(ctx context.Context, policy *v1alpha1.RegistrationP
 		t.SupervisedEntries = sorted[:min(len(sorted), v1alpha1.MaxSupervisedEntries)]
 	}
 	return t, nil
+}
+
+// countByLists also finds a hand-written registration, and a supervised instance.
+func (w *StatusWriter) countByLists(ctx context.Context, t *tally, policy *v1alpha1.RegistrationPolicy, pod *pods.Pod) error {
+	registrations, registrationsErr := kube.RegistrationsOf(ctx, w.Client, pod.Key())
+	supervised, supervisedErr := kube.SupervisedOf(ctx, w.Client, pod.Key())
+	t.addPod(policy, pod, RegistrationFor(policy, pod, registrations), lifecycle.SupervisedBy(policy, pod, supervised))
+	return errors.Join(registrationsErr, supervisedErr)
 }
 
 func (t *tally) addPod(policy *v1alpha1.RegistrationPolicy, pod *pods.Pod, registration *v1alpha1.InstanceRegistration, supervised *v1alpha1.SupervisedInstance) {
