@@ -33,6 +33,7 @@ func (o options) features(ctx context.Context, report *rig.Report) error {
 	}{
 		{"Replace", "replace", useReplace, (*bench).startLeased},
 		{"Annotation, warm-up, members and routes", "others", useOthers, (*bench).startLeased},
+		{"Persistent, HostPort, NodePort and LoadBalancer", "addresses", useAddresses, (*bench).startAtAddresses},
 		{"Supervise, 20 instances a pod", "supervise", useSupervise, (*bench).startSupervised},
 	} {
 		each := o
@@ -100,10 +101,14 @@ func (b *bench) startLeased(ctx context.Context, name string) error {
 	if err := b.grow(ctx, b.pods); err != nil {
 		return err
 	}
+	return b.timeDepartures(ctx, name, b.sample(latencySamples/2))
+}
+
+func (b *bench) timeDepartures(ctx context.Context, name string, pods []*rig.Pod) error {
 	if err := errors.Join(b.Writes.Settle(ctx), rig.Sleep(ctx, time.Until(b.complete.Add(warmUpPeriod)))); err != nil {
 		return err
 	}
-	d, err := b.turnEach(ctx, b.sample(latencySamples/2), false)
+	d, err := b.turnEach(ctx, pods, false)
 	b.report.Add(rig.Plain(name+": unready write to deregistration, median", percentile(d.toNacos, 50), "ms").Within(1.1, percentile(d.toWatcher, 50)))
 	return err
 }
