@@ -31,7 +31,9 @@ type Generator struct {
 	// OnRejection is called when the reason for which a pod cannot follow a policy changes.
 	OnRejection func(policy types.NamespacedName)
 
-	writes, supervisions kube.Writes
+	// writes has both kinds under their common name, so that an edit of selfRegistration which overtakes
+	// the cache cannot give a pod one of each.
+	writes kube.Writes
 }
 
 // Reconcile takes a pod's key.
@@ -190,9 +192,5 @@ func (g *Generator) Saw(registration *v1alpha1.InstanceRegistration) { g.Seen(re
 
 // Seen is [Generator.Saw] for a registration or a supervised instance.
 func (g *Generator) Seen(object kube.Bound) {
-	writes := &g.writes
-	if _, supervised := object.(*v1alpha1.SupervisedInstance); supervised {
-		writes = &g.supervisions
-	}
-	writes.Unseen(client.ObjectKeyFromObject(object), object.GetResourceVersion())
+	g.writes.Unseen(client.ObjectKeyFromObject(object), object.GetResourceVersion())
 }

@@ -26,17 +26,17 @@ func (g *Generator) supervise(ctx context.Context, policy *v1alpha1.Registration
 		} else if rival != "" {
 			return fmt.Errorf("policy %s already supervises all its instances in that Nacos namespace: delete one of the two", rival), nil
 		}
-		if g.supervisions.Unseen(key, "") {
+		if g.writes.Unseen(key, "") {
 			return nil, errCacheBehind
 		}
 		if err = g.Client.Create(ctx, fresh); apierrors.IsAlreadyExists(err) {
 			return nil, errCacheBehind
 		} else if err == nil {
-			g.supervisions.Record(fresh)
+			g.writes.Record(fresh)
 		}
 		return rejection, err
 	}
-	if g.supervisions.Unseen(key, cached.ResourceVersion) {
+	if g.writes.Unseen(key, cached.ResourceVersion) {
 		return nil, errCacheBehind
 	}
 	unchanged := lifecycle.Supervises(policy, pod) && cached.Spec.Endpoint.Means(fresh.Spec.Endpoint) && cached.Spec.Nacos == fresh.Spec.Nacos
@@ -52,7 +52,7 @@ func (g *Generator) supervise(ctx context.Context, policy *v1alpha1.Registration
 		return rejection, nil
 	}
 	if err = g.Client.Patch(ctx, changed, client.MergeFromWithOptions(cached, client.MergeFromWithOptimisticLock{})); err == nil {
-		g.supervisions.Record(changed)
+		g.writes.Record(changed)
 	}
 	return rejection, err
 }
