@@ -18,6 +18,9 @@ import (
 	"nacos-registrar.dev/nacos-registrar/test/bench/rig"
 )
 
+// sharedHostIPs is fewer than the pods of a service, so that several of them share each node port.
+const sharedHostIPs = 4
+
 // numberIn returns the number at the end of a service's or a node's name.
 func numberIn(name string) int {
 	number, _ := strconv.Atoi(name[strings.LastIndex(name, "-")+1:]) // We named it.
@@ -38,7 +41,8 @@ func useAddresses(object client.Object) {
 	switch typed := object.(type) {
 	case *v1alpha1.RegistrationPolicy:
 		template := &typed.Spec.Template
-		if template.Endpoint.Address = addressOf(typed.Name); sharesAddresses(typed.Name) {
+		template.Endpoint.Address = addressOf(typed.Name)
+		if sharesAddresses(typed.Name) {
 			template.Endpoint.Service = typed.Name
 		} else if template.Endpoint.Address == v1alpha1.AddressPodIP {
 			template.Mode = v1alpha1.ModePersistent
@@ -53,14 +57,12 @@ func (b *bench) startAtAddresses(ctx context.Context, name string) error {
 	if err := rig.Each(ctx, "Services", b.services, 8, b.createBalancer); err != nil {
 		return err
 	}
-	for i := range b.pods {
-		b.members = append(b.members, b.fleet.NewPod(i))
-	}
+	b.addMembers(b.pods)
 	if err := rig.Each(ctx, "pods started", b.pods, rig.Workers, func(ctx context.Context, i int) error {
 		// The wire knows a pod by its IP, so that stands in for the node's where the pod has the port to itself.
 		pod, hostIP := b.members[i], b.members[i].IP
 		if sharesAddresses(pod.Service) {
-			hostIP = fmt.Sprint("127.2.0.", 1+numberIn(pod.Spec.NodeName))
+			hostIP = fmt.Sprint("127.2.0.", 1+numberIn(pod.Spec.NodeName)%sharedHostIPs)
 		}
 		onNode := client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"status":{"hostIP":%q}}`, hostIP))
 		if err := errors.Join(b.fleet.Create(ctx, pod), b.Client.Status().Patch(ctx, pod.Pod, onNode)); err != nil {

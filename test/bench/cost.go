@@ -92,12 +92,17 @@ func (b *bench) start(ctx context.Context) (err error) {
 	return nil
 }
 
-func (b *bench) grow(ctx context.Context, n int) error {
-	from := len(b.members)
-	for i := range n {
-		b.members = append(b.members, b.fleet.NewPod(from+i))
+// addMembers returns the fleet's next n pods, which have yet to be created.
+func (b *bench) addMembers(n int) []*rig.Pod {
+	for range n {
+		b.members = append(b.members, b.fleet.NewPod(len(b.members)))
 	}
-	err := rig.Each(ctx, "pods started", n, rig.Workers, func(ctx context.Context, i int) error { return b.fleet.Start(ctx, b.members[from+i]) })
+	return b.members[len(b.members)-n:]
+}
+
+func (b *bench) grow(ctx context.Context, n int) error {
+	added := b.addMembers(n)
+	err := rig.Each(ctx, "pods started", n, rig.Workers, func(ctx context.Context, i int) error { return b.fleet.Start(ctx, added[i]) })
 	b.complete = time.Now()
 	return err
 }
@@ -156,7 +161,6 @@ func (b *bench) idle(ctx context.Context) error {
 		memoryFigure(b.pods, calm.Resident),
 		rig.Plain("  of which the mapped program", calm.Mapped/rig.MiB, "MiB"),
 		b.peakFigure("peak while they started", max(calm.PeakResident, calm.Resident)),
-		rig.Plain("CPU when idle", 1000*calm.CPU.Seconds()/b.window.Seconds(), "millicores"),
 	)
 	if !b.simulate {
 		b.report.Add(rig.Plain("Nacos's whole CPU time, per heartbeat", microseconds(nacosAfter.CPU-nacosBefore.CPU, calm.beats), "µs"))
@@ -207,7 +211,10 @@ func (b *bench) beatCost(ctx context.Context) error {
 	if used.floorBeats < used.beats*9/10 {
 		return fmt.Errorf("the floor sent only %d heartbeats beside the manager's %d", used.floorBeats, used.beats)
 	}
-	b.report.Add(rig.Plain("CPU per heartbeat", microseconds(used.CPU, used.beats), "µs").Within(1.15, microseconds(after.CPU-before.CPU, used.floorBeats)))
+	b.report.Add(
+		rig.Plain("CPU when idle", 1000*used.CPU.Seconds()/b.window.Seconds(), "millicores"),
+		rig.Plain("CPU per heartbeat", microseconds(used.CPU, used.beats), "µs").Within(1.15, microseconds(after.CPU-before.CPU, used.floorBeats)),
+	)
 	return nil
 }
 

@@ -123,9 +123,8 @@ func entriesOf(pod *rig.Pod) []string {
 }
 
 func (b *bench) startSupervised(ctx context.Context, name string) error {
-	for i := range b.pods {
-		b.members = append(b.members, b.fleet.NewPod(i))
-		if err := b.nacos.(*simulator).selfRegister(b.members[i], entriesOf(b.members[i])); err != nil {
+	for _, pod := range b.addMembers(b.pods) {
+		if err := b.nacos.(*simulator).selfRegister(pod, entriesOf(pod)); err != nil {
 			return err
 		}
 	}

@@ -15,9 +15,7 @@ type burst struct{ listed, gated time.Duration }
 
 // race starts the fleet by turning all its pods ready at once. The floors and the peers first do that with the same pods.
 func (b *bench) race(ctx context.Context) error {
-	for i := range b.pods {
-		b.members = append(b.members, b.fleet.NewPod(i))
-	}
+	b.addMembers(b.pods)
 	if err := rig.Each(ctx, "pods created", b.pods, rig.Workers, func(ctx context.Context, i int) error {
 		return errors.Join(b.fleet.Create(ctx, b.members[i]), b.fleet.Report(ctx, b.members[i], false))
 	}); err != nil {
