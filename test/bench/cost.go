@@ -45,6 +45,8 @@ func (b *bench) atRest(ctx context.Context, d time.Duration) (reading, error) {
 
 func microseconds(d time.Duration, per int) float64 { return d.Seconds() * 1e6 / float64(per) }
 
+func millicores(cpu, window time.Duration) float64 { return 1000 * cpu.Seconds() / window.Seconds() }
+
 // step is the cost of a tenth of the fleet.
 type step struct {
 	// startCPU is for starting one pod, and beatCPU for one beat afterwards, both in microseconds.
@@ -212,7 +214,7 @@ func (b *bench) beatCost(ctx context.Context) error {
 		return fmt.Errorf("the floor sent only %d heartbeats beside the manager's %d", used.floorBeats, used.beats)
 	}
 	b.report.Add(
-		rig.Plain("CPU when idle", 1000*used.CPU.Seconds()/b.window.Seconds(), "millicores"),
+		rig.Plain("CPU when idle", millicores(used.CPU, b.window), "millicores"),
 		rig.Plain("CPU per heartbeat", microseconds(used.CPU, used.beats), "µs").Within(1.15, microseconds(after.CPU-before.CPU, used.floorBeats)),
 	)
 	return nil

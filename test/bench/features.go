@@ -56,7 +56,7 @@ func (o options) features(ctx context.Context, report *rig.Report) error {
 			heap, heapErr := b.leader.LiveHeap(ctx, "idle")
 			b.report.Add(memory,
 				rig.Plain(feature.name+": live heap", heap/rig.MiB, "MiB"),
-				rig.Plain(feature.name+": CPU when idle", 1000*calm.CPU.Seconds()/(b.window/2).Seconds(), "millicores"))
+				rig.Plain(feature.name+": CPU when idle", millicores(calm.CPU, b.window/2), "millicores"))
 			return errors.Join(err, heapErr)
 		}
 		if err := each.withFleet(ctx, report, rig.Layout{Edit: &feature.edit}, func(b *bench, ctx context.Context) {

@@ -93,7 +93,7 @@ func (b *bench) replace(ctx context.Context) error {
 	}
 	b.report.Add(
 		rig.Plain(fmt.Sprintf("Time to replace %d pods", n), took.Seconds(), "s"),
-		rig.Plain("CPU meanwhile", 1000*used.CPU.Seconds()/took.Seconds(), "millicores"),
+		rig.Plain("CPU meanwhile", millicores(used.CPU, took), "millicores"),
 		rig.Plain("Live heap before", heapBefore/rig.MiB, "MiB"),
 		rig.Plain("Live heap after", heapAfter/rig.MiB, "MiB"),
 	)
